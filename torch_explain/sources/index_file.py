@@ -1,0 +1,112 @@
+"""The index's file format.
+
+A line of JSON (format, releases, shard sizes) is followed by zlib shards. A shard holds every
+release of the names that hash to it, so one small read answers a look-up and its history.
+Each line of a shard is `NAME <tab> RELEASE NUMBER <tab> JSON`; a name in quotes is a dtype label.
+"""
+
+from __future__ import annotations
+
+import json
+import zlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+from torch_explain.sources.declarations import Declaration, DeclaredKernel, Place, Release
+
+FORMAT = 1
+_SHARDS = 128
+
+
+class UnusableIndex(Exception):
+    """The file is unreadable, corrupt or of an unknown format."""
+
+
+class ReleaseContents(NamedTuple):
+    release: Release
+    declarations: Sequence[Declaration]
+    labels: Mapping[str, Place]  # the file that raises `"LABEL" not implemented for 'DTYPE'`
+
+
+def encode(contents: Iterable[ReleaseContents]) -> bytes:
+    releases = []
+    shards: list[list[tuple[str, int, str]]] = [[] for _ in range(_SHARDS)]
+    for number, (release, declarations, labels) in enumerate(contents):
+        releases.append(release)
+        records: dict[str, Any] = {declaration.name: declaration[1:] for declaration in declarations}
+        records.update((f'"{label}"', place) for label, place in labels.items())
+        for name, record in records.items():
+            shards[_shard_number(name)].append((name, number, json.dumps(record, separators=(",", ":"))))
+    blobs = [
+        zlib.compress("".join("\n{}\t{}\t{}".format(*row) for row in sorted(rows)).encode(), 9)
+        for rows in shards
+    ]
+    header = {"format": FORMAT, "releases": releases, "shards": [len(blob) for blob in blobs]}
+    return json.dumps(header).encode() + b"\n" + b"".join(blobs)
+
+
+class IndexFile:
+    """Every method raises UnusableIndex when what it reads is damaged."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        try:
+            with open(path, "rb") as file:
+                first_line = file.readline(1 << 16)
+                size = file.seek(0, 2)
+            header = json.loads(first_line)
+            if header["format"] != FORMAT:
+                raise UnusableIndex(f"its format is {header['format']!a}, and this version reads {FORMAT}")
+            self.releases = [Release(*release) for release in header["releases"]]
+            self._offsets = list(accumulate(header["shards"], initial=len(first_line)))
+        except OSError as error:
+            raise UnusableIndex(error.strerror) from error
+        except (ValueError, LookupError, TypeError) as error:
+            raise UnusableIndex("its header is corrupt") from error
+        if self._offsets[_SHARDS:] != [size]:
+            raise UnusableIndex("it is cut short or corrupt")
+
+    def declarations(self, name: str) -> dict[Release, Declaration]:
+        return {release: _declaration(name, record) for release, record in self._records(name)}
+
+    def label_places(self, label: str) -> dict[Release, Place]:
+        return {release: Place(*record) for release, record in self._records(f'"{label}"')}
+
+    def schemas(self, release: Release, near: str | None = None) -> dict[str, str | None]:
+        """The schemas of all of a release's operators, or of those that share a shard with `near`."""
+        wanted = str(self.releases.index(release))
+        found = {}
+        for shard in range(_SHARDS) if near is None else [_shard_number(near)]:
+            for row in self._shard(shard).split("\n")[1:]:
+                name, number, record = row.split("\t")
+                if number == wanted and not name.startswith('"'):
+                    found[name] = json.loads(record)[0]
+        return found
+
+    def _records(self, name: str) -> Iterator[tuple[Release, Any]]:
+        for row in self._shard(_shard_number(name)).split(f"\n{name}\t")[1:]:
+            number, record = row.partition("\n")[0].split("\t")
+            yield self.releases[int(number)], json.loads(record)
+
+    def _shard(self, number: int) -> str:
+        start, end = self._offsets[number : number + 2]
+        try:
+            with open(self.path, "rb") as file:
+                file.seek(start)
+                return zlib.decompress(file.read(end - start)).decode()
+        except (OSError, zlib.error) as error:
+            raise UnusableIndex("it is cut short or corrupt") from error
+
+
+def _shard_number(name: str) -> int:
+    return zlib.crc32(name.partition(".")[0].encode()) % _SHARDS
+
+
+def _declaration(name: str, record: Any) -> Declaration:
+    schema, line, kernels, shape_function, derivative_line = record
+    declared = tuple(
+        DeclaredKernel(key, origin, function, delegate, place and Place(*place), computes and Place(*computes))
+        for key, origin, function, delegate, place, computes in kernels
+    )
+    return Declaration(name, schema, line, declared, shape_function, derivative_line)
