@@ -1,0 +1,1 @@
+"""Builds a release's index from a wheel, an installed torch or a source checkout."""
