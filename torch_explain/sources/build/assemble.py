@@ -1,0 +1,61 @@
+"""Joins a ledger's declarations with what the readers found."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeVar
+
+from torch_explain.sources.build.findings import Reader, only
+from torch_explain.sources.declarations import Declaration, DeclaredKernel, Place
+
+K = TypeVar("K")
+
+_UFUNC_FOLDER = "aten/src/ATen/native/ufunc"
+
+
+def with_places(declarations: Sequence[Declaration], readers: Sequence[Reader]) -> list[Declaration]:
+    stub_kernels = _undisputed(
+        ((stub, device), place) for reader in readers for stub, device, place in reader.stub_kernels()
+    )
+    ufuncs = {
+        (declaration.name, kernel.key)
+        for declaration in declarations
+        for kernel in declaration.kernels
+        if kernel.origin == "ufunc"
+    }
+
+    def placed(declaration: Declaration, kernel: DeclaredKernel) -> DeclaredKernel:
+        is_ufunc = (kernel.delegate or declaration.name, kernel.key) in ufuncs
+        sought = kernel._replace(origin="ufunc") if is_ufunc else kernel
+        found = only({reader.find(declaration, sought) for reader in readers} - {None})
+        if is_ufunc and not found and readers:
+            # Inlined, so no symbol names it; but torchgen includes it from this very path.
+            return kernel._replace(place=Place(f"{_UFUNC_FOLDER}/{kernel.function}.h"))
+        if not found:
+            return kernel
+        # Sparse and nested kernels are left out: they use a stub for a special case, if at all.
+        computes = stub_kernels.get((found.stub or "", kernel.key.removeprefix("Quantized")))
+        return kernel._replace(place=found.place, computes=computes)
+
+    return [
+        declaration._replace(kernels=tuple(placed(declaration, kernel) for kernel in declaration.kernels))
+        for declaration in declarations
+    ]
+
+
+def with_schemas(declarations: Iterable[Declaration], schemas: Mapping[str, str | None]) -> list[Declaration]:
+    """Fills in the schemas of `autogen:` overloads, which the ledger only names."""
+    return [each._replace(schema=each.schema or schemas.get(each.name)) for each in declarations]
+
+
+def label_places(readers: Sequence[Reader]) -> dict[str, Place]:
+    return _undisputed(pair for reader in readers for pair in reader.labels())
+
+
+def _undisputed(pairs: Iterable[tuple[K, Place | None]]) -> dict[K, Place]:
+    """An unknown place disputes a known one: it may be another file."""
+    places = defaultdict(set)
+    for key, place in pairs:
+        places[key].add(place)
+    return {key: place for key, candidates in places.items() if (place := only(candidates))}

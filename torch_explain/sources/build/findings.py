@@ -1,0 +1,77 @@
+"""What indexing a binary and indexing source have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable
+from pathlib import Path
+from typing import NamedTuple, Protocol, TypeVar
+
+from torch_explain.sources.declarations import Declaration, DeclaredKernel, Place
+from torch_explain.sources.index_file import ReleaseContents
+from torch_explain.sources.ledger import Ledger, checksum
+
+T = TypeVar("T")
+
+Progress = Callable[[str, float], None]  # what is being done, and the share of the work that is finished
+
+_HELPER_DEPTH = 2
+
+
+class BuildError(Exception):
+    """The input cannot be indexed. The message is one line for the user."""
+
+
+class Built(NamedTuple):
+    contents: ReleaseContents  # a place may still be a bare file name: see `folders.complete`
+    notes: list[str]  # what the user should know of its limits
+
+
+class Found(NamedTuple):
+    place: Place
+    stub: str | None = None  # the DispatchStub that the function hands its work to
+
+
+class Reader(Protocol):
+    """One library, or a source tree."""
+
+    def find(self, declaration: Declaration, kernel: DeclaredKernel) -> Found | None: ...
+
+    def stub_kernels(self) -> Iterable[tuple[str, str, Place | None]]:
+        """The stub, the device and the kernel's place, for each registration."""
+
+    def labels(self) -> Iterable[tuple[str, Place | None]]:
+        """The label and place of each AT_DISPATCH."""
+
+
+def read_ledger(ledger: Path, derivatives: Path) -> tuple[list[Declaration], int]:
+    """Its declarations and its checksum."""
+    content = ledger.read_bytes()
+    try:
+        declarations = list(Ledger(content, derivatives.read_bytes() if derivatives.is_file() else b""))
+    except ValueError as error:
+        raise BuildError(str(error)) from error
+    if not declarations:
+        raise BuildError(f"{ledger.name} declares no operators")
+    # An empty table declares that there is no kernel, not that the default composite one applies.
+    entries = content.decode("utf-8", "replace").split("- func: ")
+    empty = {entry.partition("(")[0] for entry in entries if "\n  dispatch: {}" in entry}
+    return [d._replace(kernels=()) if d.name in empty else d for d in declarations], checksum(content)
+
+
+def only(items: Collection[T]) -> T | None:
+    return next(iter(items)) if len(items) == 1 else None
+
+
+def sole_stub(
+    function: T,
+    stubs_of: Callable[[T], set[str]],
+    helpers_of: Callable[[T], set[T]],
+    dispatches_on_dtype: Callable[[T], bool],
+) -> str | None:
+    """The one stub that a function and its nearby helpers use, unless they do arithmetic of their own."""
+    reached = {function}
+    for _ in range(_HELPER_DEPTH):
+        reached = reached.union(*map(helpers_of, reached))
+    if any(map(dispatches_on_dtype, reached)):
+        return None
+    return only(set().union(*map(stubs_of, reached)))

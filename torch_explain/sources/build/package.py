@@ -1,0 +1,89 @@
+"""Indexes a built torch: a wheel file, or an installed package."""
+
+from __future__ import annotations
+
+import importlib.util
+import re
+import tempfile
+import zipfile
+import zlib
+from pathlib import Path
+
+from torch_explain.sources.build import assemble
+from torch_explain.sources.build.binary import BinaryReader
+from torch_explain.sources.build.elf import Library, UnreadableLibrary
+from torch_explain.sources.build.findings import BuildError, Built, Progress, read_ledger
+from torch_explain.sources.declarations import Release
+from torch_explain.sources.index_file import ReleaseContents
+from torch_explain.sources.ledger import DERIVATIVES_IN_WHEEL, LEDGER_IN_WHEEL
+from torch_explain.versions import TorchVersion
+
+_VERSION_FILE = "torch/version.py"
+# libtorch_cpu is first because it defines the stubs that the others register kernels for.
+_LIBRARIES = [f"torch/lib/libtorch_{name}.so" for name in ("cpu", "cuda", "cuda_linalg")]
+
+
+def from_installed(progress: Progress) -> Built:
+    spec = importlib.util.find_spec("torch")
+    if not spec or not spec.origin:
+        raise BuildError("torch is not installed here; name a wheel file or a source checkout")
+    return from_folder(Path(spec.origin).parent.parent, progress)
+
+
+def from_wheel(wheel: Path, progress: Progress) -> Built:
+    with tempfile.TemporaryDirectory(prefix="torch-explain-", ignore_cleanup_errors=True) as folder:
+        try:
+            with zipfile.ZipFile(wheel) as archive:
+                present = set(archive.namelist())
+                if not present >= {_VERSION_FILE, LEDGER_IN_WHEEL}:
+                    raise BuildError(f"{wheel} is not a torch wheel: it has no {LEDGER_IN_WHEEL}")
+                for name in (_VERSION_FILE, LEDGER_IN_WHEEL, DERIVATIVES_IN_WHEEL, *_LIBRARIES):
+                    if name in present:
+                        progress(f"Unpacking {Path(name).name}", 0.1 if "cuda" in name else 0)
+                        archive.extract(name, folder)
+        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+            raise BuildError(f"{wheel} is not a wheel, or is damaged") from error
+        return from_folder(Path(folder), lambda doing, share: progress(doing, 0.25 + 0.75 * share))
+
+
+def from_folder(site: Path, progress: Progress) -> Built:
+    """`site` holds the packages torch and torchgen."""
+    version = _version(site / _VERSION_FILE)
+    progress("Reading the ledger", 0)
+    declarations, checksum = read_ledger(site / LEDGER_IN_WHEEL, site / DERIVATIVES_IN_WHEEL)
+    readers, notes = read_libraries(site, progress)
+    progress("Placing kernels", 0.75)
+    declarations = assemble.with_places(declarations, readers)
+    if readers:
+        declarations = assemble.with_schemas(declarations, readers[0].schemas())
+    release = Release(version.number if version.is_release else version.text, version.commit, checksum)
+    return Built(ReleaseContents(release, declarations, assemble.label_places(readers)), notes)
+
+
+def read_libraries(site: Path, progress: Progress) -> tuple[list[BinaryReader], list[str]]:
+    readers: list[BinaryReader] = []
+    notes = []
+    paths = [site / name for name in _LIBRARIES if (site / name).is_file()]
+    for number, path in enumerate(paths):
+        progress(f"Reading {path.name}", 0.1 + 0.65 * number / len(paths))
+        try:
+            with path.open("rb") as file:
+                readers.append(BinaryReader(Library(file), readers[0].stubs if readers else frozenset()))
+        except UnreadableLibrary as error:
+            notes.append(f"{path.name} gives no source files: {error}")
+    if not paths:
+        notes.append(
+            "this build gives no source files: only Linux builds keep the symbol table that names them"
+        )
+    return readers, notes
+
+
+def _version(file: Path) -> TorchVersion:
+    """Read as text: running it would run a stranger's code."""
+    values = dict(
+        re.findall(r"""^(\w+) *= *['"](.*)['"]""", file.read_text("utf-8", "replace"), re.MULTILINE)
+    )
+    try:
+        return TorchVersion.parse(values.get("__version__", ""), values.get("git_version"))
+    except ValueError as error:
+        raise BuildError(f"{_VERSION_FILE} does not hold a torch version") from error

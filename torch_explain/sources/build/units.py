@@ -1,0 +1,118 @@
+"""Which source file each function of a library was compiled from."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from itertools import pairwise
+
+from torch_explain.sources.build.elf import Function, Library
+from torch_explain.sources.build.findings import only
+
+_NVCC_NAME = re.compile(r"tmpxft_[0-9a-f_]+-\d+_(.+?)(?:\.compute_\w+)?\.cudafe1\.cpp")
+_CPU_VARIANT = re.compile(r"(.+\.cpp)\.[A-Z][A-Z0-9]+\.cpp")
+_GENERATED = re.compile(r"Register[A-Z]|Ufunc[A-Z]|CompositeViewCopyKernels\.")
+_IN_REPOSITORY = re.compile(r"(?:.*/)?(aten/src/ATen/[\w./+-]+\.(?:cpp|cu|h|cuh))")
+
+
+class Units:
+    """A file is given as its path where the library shows its folder, and as a bare name where not."""
+
+    def __init__(self, library: Library) -> None:
+        self._library = library
+        self._names = [_source_name(unit) for unit in library.units]
+        # The values of __FILE__, which every TORCH_CHECK leaves behind. One may be the tail of another.
+        self.file_strings = {
+            address + skipped: path
+            for address, text in library.strings(rb"aten/src/ATen/").items()
+            if (path := _repository_path(text))
+            for skipped in range(text.rindex("aten/src/ATen/") + 1)
+        }
+        self._cold = {
+            function.name.partition(".")[0]: function.unit
+            for function in library.functions.values()
+            if function.unit is not None and function.name.endswith(".cold")
+        }
+        self._anchors = [
+            (function.address, unit)
+            for function in library.functions.values()
+            if (unit := self._stated_unit(function)) is not None
+        ]
+        self._paths = self._paths_from_strings()
+        self._fill_runs()
+        self._unit_at_path = {path: unit for unit, path in reversed(self._paths.items())}
+
+    def file_of(self, function: Function) -> str | None:
+        """None for a function of a generated file too."""
+        unit = self.unit_of(function)
+        if unit is None or self.is_generated(unit):
+            return None
+        return self._paths.get(unit, self._names[unit])
+
+    def is_generated(self, unit: int) -> bool:
+        return unit not in self._paths and bool(_GENERATED.match(self._names[unit]))
+
+    def unit_of(self, function: Function) -> int | None:
+        if (unit := self._stated_unit(function)) is not None:
+            return unit
+        around = self._units_around(function)
+        if len(around) == 2 and around[0] == around[1]:
+            return around[0]
+        # It is at the edge of its file. Only that file's code can use its private functions or its __FILE__.
+        loads = self._library.address_loads(function.address, function.address + function.size)
+        units = {self._unit_at_path.get(self.file_strings.get(target, "")) for _, target in loads}
+        units.update(callee.unit for callee in self._library.callees(function))
+        return only(units - {None})
+
+    def _stated_unit(self, function: Function) -> int | None:
+        return function.unit if function.unit is not None else self._cold.get(function.name)
+
+    def _units_around(self, function: Function) -> list[int]:
+        after = bisect_left(self._anchors, (function.address,))
+        return [unit for _, unit in self._anchors[max(after - 1, 0) : after + 1]]
+
+    def _paths_from_strings(self) -> dict[int, str]:
+        """A unit's path is the __FILE__ of its own name that its code uses."""
+        used: dict[int, set[str]] = defaultdict(set)
+        for site, target in self._library.address_loads():
+            if (path := self.file_strings.get(target)) and (function := self._library.function_at(site)):
+                unit = self._stated_unit(function)
+                if unit is not None and posixpath.basename(path) == self._names[unit]:
+                    used[unit].add(path)
+        paths = {unit: path for unit, candidates in used.items() if (path := only(candidates))}
+
+        # Where only one unit and one string have a name, they need no instruction to join them.
+        by_name: dict[str, set[str]] = defaultdict(set)
+        for path in self.file_strings.values():
+            by_name[posixpath.basename(path)].add(path)
+        spellings = Counter(map(_source_name, self._library.units))
+        for unit, name in enumerate(self._names):
+            if spellings[name] == 1 and (path := only(by_name[name])):
+                paths.setdefault(unit, path)
+        return paths
+
+    def _fill_runs(self) -> None:
+        """The build links each folder's files in sorted order, so a sorted run has one folder."""
+        for first, last in pairwise(sorted(self._paths)):
+            folder = posixpath.dirname(self._paths[first])
+            names = self._names[first : last + 1]
+            # The per-instruction-set copies of native/cpu come in reverse.
+            in_order = sorted(set(names), reverse=bool(_CPU_VARIANT.match(self._library.units[first])))
+            if folder == posixpath.dirname(self._paths[last]) and names == in_order:
+                self._paths.update((unit, f"{folder}/{self._names[unit]}") for unit in range(first, last))
+
+
+def _source_name(unit: str) -> str:
+    if match := _NVCC_NAME.fullmatch(unit):
+        return f"{match[1]}.cu"
+    match = _CPU_VARIANT.fullmatch(unit)
+    return match[1] if match else posixpath.basename(unit)
+
+
+def _repository_path(text: str) -> str | None:
+    match = _IN_REPOSITORY.fullmatch(posixpath.normpath(text))
+    if not match or "build/aten/" in text:
+        return None
+    return match[1]
