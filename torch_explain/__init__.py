@@ -1,0 +1,33 @@
+"""Appends a short, true diagnosis to PyTorch's dispatcher errors. Importing it installs the hooks."""
+
+from torch_explain.hooks import install, uninstall
+
+TYPE_CHECKING = False  # importing typing would take longer than all the rest
+if TYPE_CHECKING:
+    from torch_explain.pipeline import Diagnosis, Route, explain, route
+del TYPE_CHECKING
+
+__all__ = ["Diagnosis", "Route", "explain", "install", "route", "uninstall"]
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module 'torch_explain' has no attribute {name!r}")
+    from torch_explain import pipeline
+
+    return getattr(pipeline, name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*__all__, *globals()})
+
+
+def load_ipython_extension(shell: object) -> None:
+    install()
+
+
+def unload_ipython_extension(shell: object) -> None:
+    uninstall()
+
+
+install()

@@ -1,0 +1,54 @@
+"""The `torch-explain` command. Each subcommand is a module with `configure` and `run`."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from importlib import import_module
+
+from torch_explain.cli.errors import UsageError
+from torch_explain.cli.output import warn
+from torch_explain.hooks import uninstall
+
+_COMMANDS = {
+    "demo": "raise a real error and show its diagnosis",
+    "run": "run a script with the hooks on",
+    "log": "diagnose the errors in a log or pasted text",
+    "op": "show an operator's kernels, source and history",
+    "search": "find operators by name or schema",
+    "doctor": "check torch, its extensions and the hooks",
+    "index": "index a torch that the shipped index lacks",
+    "code": "explain a diagnosis code at length",
+}
+
+
+def main(arguments: list[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    uninstall()  # the hooks are for the user's programs
+    parser = argparse.ArgumentParser(
+        prog="torch-explain", description="Explains PyTorch's dispatcher errors."
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in _COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        if arguments[:1] == [name]:
+            import_module(f"{__name__}.{name}").configure(command)
+    if arguments[:1] == ["run"] and arguments[1:2] not in ([], ["-h"], ["--help"]):
+        # The rest belongs to the script, and argparse would drop a "--" from it.
+        options = argparse.Namespace(command="run", arguments=arguments[1:])
+    else:
+        options = parser.parse_args(arguments)
+    try:
+        status: int = import_module(f"{__name__}.{options.command}").run(options)
+        sys.stdout.flush()
+    except UsageError as error:
+        warn(str(error))
+        return 2
+    except BrokenPipeError:
+        # Otherwise Python complains when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except KeyboardInterrupt:
+        return 130
+    return status

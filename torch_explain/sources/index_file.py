@@ -106,7 +106,9 @@ def _shard_number(name: str) -> int:
 def _declaration(name: str, record: Any) -> Declaration:
     schema, line, kernels, shape_function, derivative_line = record
     declared = tuple(
-        DeclaredKernel(key, origin, function, delegate, place and Place(*place), computes and Place(*computes))
+        DeclaredKernel(
+            key, origin, function, delegate, place and Place(*place), computes and Place(*computes)
+        )
         for key, origin, function, delegate, place, computes in kernels
     )
     return Declaration(name, schema, line, declared, shape_function, derivative_line)

@@ -35,6 +35,14 @@ class Ledger:
     def names(self) -> list[str]:
         return list(self._offsets)
 
+    def lacks(self, name: str) -> bool:
+        """False for a file that is no ledger at all, which proves nothing."""
+        return bool(self._offsets) and name not in self._offsets
+
+    def schemas(self) -> dict[str, str | None]:
+        written = dict(re.findall(r"\n- func: (?=([\w.]+))(.*)", self._text))
+        return {name: written.get(name) for name in self._offsets}
+
     def get(self, name: str) -> Declaration | None:
         """Raises ValueError if the entry is malformed, and ImportError without PyYAML."""
         if name not in self._offsets:
@@ -85,7 +93,9 @@ class Ledger:
         elif not kernels and not entry.get("manual_kernel_registration"):
             key = "CompositeImplicitAutograd"
             kernels[key] = DeclaredKernel(key, "composite", _default_function(entry["func"]))
-        return Declaration(name, entry["func"], line, tuple(kernels.values()), shape_function, derivative_line)
+        return Declaration(
+            name, entry["func"], line, tuple(kernels.values()), shape_function, derivative_line
+        )
 
     def _shape_function(self, structured: str) -> str | None:
         """torchgen names it after the group's functional overload."""

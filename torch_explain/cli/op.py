@@ -1,0 +1,90 @@
+"""`torch-explain op`"""
+
+from __future__ import annotations
+
+import argparse
+import warnings
+
+from torch_explain import keys
+from torch_explain.cli import output
+from torch_explain.evidence import Evidence, Fetcher, Subject
+from torch_explain.evidence.build import installed_build
+from torch_explain.render import data
+from torch_explain.render.operator import lay_out
+from torch_explain.sources.history import since
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "names", nargs="+", metavar="NAME", help="gelu, aten::gelu.out or torch.nn.functional.gelu"
+    )
+    output.add_formats(parser)
+    output.add_version(parser)
+    output.add_online(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    version = output.chosen_version(options)
+    fetcher = Fetcher(output.NETWORK_SECONDS) if options.online else None
+    evidence = Evidence(Subject.named(version, "argument") if version else _running_torch(), fetcher=fetcher)
+    shown = evidence.version and evidence.version.text
+    if evidence.catalog and (stand_in := evidence.catalog.stand_in):
+        output.warn(
+            f"torch {shown} is not indexed, so this is torch {stand_in}; --online fetches its own ledger"
+        )
+        shown = stand_in
+    status, first = 0, True
+    for written in options.names:
+        name, overloads = _resolve(written, evidence)
+        chosen = [name] if name in overloads else [] if "." in name else overloads
+        operators = list(filter(None, map(evidence.operator, chosen)))
+        if not operators:
+            output.warn(f"torch {shown} has no operator {name}{_suggestion(name, overloads, evidence)}")
+            status = 1
+        for operator in operators:
+            operator = operator._replace(
+                kernels=tuple(evidence.located(operator, k) for k in operator.kernels)
+            )
+            support = evidence.support(operator.name)
+            record = data.operator(operator, shown, overloads, since(support))
+            output.show(options, lay_out(operator, shown, overloads, support), record, first=first)
+            first = False
+    for problem in fetcher.problems if fetcher else ():
+        output.warn(problem)
+    output.warn_of_damaged_indexes()
+    return status
+
+
+def _running_torch() -> Subject:
+    """Only the live dispatcher knows what this build has, and what Python has registered."""
+    if installed_build() is None:
+        return Subject.assumed()
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            import torch  # noqa: F401
+    except Exception as error:
+        output.warn(f"importing torch failed with {type(error).__name__}, so this is only what it declares")
+        return Subject.assumed()
+    return Subject.running()
+
+
+def _resolve(written: str, evidence: Evidence) -> tuple[str, list[str]]:
+    name = keys.qualified_name(written)
+    # nn.GELU is gelu, and quantized.linear is no overload of an aten operator.
+    for candidate in (name, name.lower(), written.replace(".", "::", 1) if "::" not in written else name):
+        if overloads := sorted(evidence.overloads(candidate)):
+            return candidate, overloads
+    return name, []
+
+
+def _suggestion(name: str, overloads: list[str], evidence: Evidence) -> str:
+    from difflib import get_close_matches
+
+    if having := [minor for minor, kernels in evidence.support(name).items() if kernels]:
+        return f"; torch {having[0]} to {having[-1]} have it"
+    if overloads:
+        return f"; its overloads are {', '.join(overloads)}"
+    known = {keys.base_name(other) for other in evidence.operator_names(keys.namespace(name))}
+    near = get_close_matches(keys.base_name(name), sorted(known), n=4, cutoff=0.7)
+    return f"; did you mean {', '.join(near)}?" if near else ""

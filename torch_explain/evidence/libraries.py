@@ -1,0 +1,59 @@
+"""The well-known libraries that register operators."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from torch_explain.model import Source
+from torch_explain.sources import links
+
+
+class Library(NamedTuple):
+    module: str
+    distribution: str
+    namespaces: tuple[str, ...]
+    repository: str | None = None
+    roots: tuple[str, ...] = ()  # folders at the repository's root, as they appear in a registration
+
+
+LIBRARIES = (
+    Library("torchvision", "torchvision", ("torchvision", "image"), "pytorch/vision", ("/torchvision/",)),
+    Library("torchaudio", "torchaudio", ("torchaudio",), "pytorch/audio", ("/src/libtorchaudio/",)),
+    Library("torchao", "torchao", ("torchao",), "pytorch/ao", ("/torchao/",)),
+    Library("torchcodec", "torchcodec", ("torchcodec_ns",)),
+    Library("torchtext", "torchtext", ("torchtext",)),
+    Library(
+        "xformers", "xformers", ("xformers", "xformers_flash"), "facebookresearch/xformers", ("/xformers/",)
+    ),
+    Library("flash_attn", "flash-attn", ("flash_attn",)),
+    Library("vllm", "vllm", ("vllm", "_C", "_moe_C", "_C_cache_ops")),
+    Library("bitsandbytes", "bitsandbytes", ("bitsandbytes",)),
+    Library("fbgemm_gpu", "fbgemm-gpu", ("fbgemm",)),
+    Library("pyg_lib", "pyg-lib", ("pyg",)),
+    Library("torch_scatter", "torch-scatter", ("torch_scatter",)),
+    Library("torch_sparse", "torch-sparse", ("torch_sparse",)),
+    Library("torch_cluster", "torch-cluster", ("torch_cluster",)),
+)
+
+
+def owner_of(namespace: str) -> Library | None:
+    return next((library for library in LIBRARIES if namespace in library.namespaces), None)
+
+
+def link(namespace: str, file: str, line: int | None) -> Source | None:
+    """A link into the library's own repository, if its installed version is a tagged release."""
+    library = owner_of(namespace)
+    path = library and links.path_under(file, library.roots)
+    if not (library and library.repository and path):
+        return None
+    # A checkout's folder may share the package's name, and hold C++ outside the package.
+    if not file.endswith(".py") and "/csrc/" not in path and "libtorchaudio" not in path:
+        return None
+    from torch_explain.evidence.packages import find
+
+    package = find(library.module)
+    release = package and re.fullmatch(r"(\d+\.\d+\.\d+)(?:\+(?:cpu|xpu|cu\d+|rocm[\d.]+))?", package.version)
+    if not release:
+        return None
+    return links.source(path, line, f"v{release[1]}", repository=library.repository)

@@ -1,0 +1,33 @@
+"""`code.InteractiveConsole`, which sends errors to its write() only while the hook is Python's own."""
+
+import sys
+
+from torch_explain.hooks import patches, printing
+from torch_explain.hooks.printing import state
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import ModuleType
+    from typing import Any
+
+
+def attach(code: "ModuleType") -> None:
+    # A program may have a code.py of its own.
+    if interpreter := vars(code).get("InteractiveInterpreter"):
+        patches.wrap(interpreter, "showtraceback", _with_default_hook)
+        patches.wrap(interpreter, "showsyntaxerror", _with_default_hook)
+
+
+def _with_default_hook(original: "Any", console: "Any", *args: "Any", **kwargs: "Any") -> None:
+    ours, shown = sys.excepthook, state.shown
+    if ours is sys.__excepthook__ or patches.unwrapped(ours) is not sys.__excepthook__:
+        original(console, *args, **kwargs)
+        return
+    sys.excepthook = sys.__excepthook__
+    try:
+        original(console, *args, **kwargs)
+    finally:
+        if sys.excepthook is sys.__excepthook__:
+            sys.excepthook = ours
+    if state.shown == shown and (text := printing.text_for(sys.exc_info()[1])):
+        console.write(text)

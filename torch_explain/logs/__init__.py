@@ -1,0 +1,1 @@
+"""Finds failures in text as people keep it: prefixed, wrapped, coloured, escaped or compressed."""

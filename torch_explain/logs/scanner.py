@@ -1,0 +1,159 @@
+"""Finds and counts the distinct failures in a stream of text, in linear time and flat memory."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import NamedTuple
+
+from torch_explain.logs.clean import clean, for_matching, rank_of
+from torch_explain.logs.matching import search
+from torch_explain.logs.probes import PROBES
+from torch_explain.logs.versions import LoggedVersions
+from torch_explain.model import MARKER, Failure
+
+MOST_FAILURES = 500
+LONGEST_LINE = 1 << 18  # a longer line is read in pieces of this size, around each message
+_MOST_RANKS = 1 << 17
+_CONTEXT = 1 << 19  # how far a rank's next line may be, among those of other ranks
+_WRAPPED_LINES = 12
+_CONTEXT_LINES = 200
+_KEPT_CHARACTERS = 1 << 15
+_LINE_END = re.compile(r"[\r\n]")
+
+
+@dataclass
+class Sighting:
+    failure: Failure
+    line: int
+    count: int = 0
+    ranks: set[int] = field(default_factory=set)
+
+
+class _Line(NamedTuple):
+    start: int
+    end: int
+
+
+class Scanner:
+    def __init__(self) -> None:
+        self.sightings: dict[object, Sighting] = {}
+        self.versions = LoggedVersions()
+        self.has_too_many_failures = False
+        self.has_overlong_line = False
+        self.restart()
+
+    def restart(self) -> None:
+        """Starts on another file, and goes on counting."""
+        self._text = ""
+        self._scanned = 0  # within _text, like _numbered
+        self._dropped = 0
+        self._numbered, self._number = 0, 1
+        self._counted: set[tuple[int, object]] = set()
+
+    def feed(self, text: str) -> list[Sighting]:
+        """Returns the failures seen for the first time. The last stretch waits for what follows it."""
+        self._text += text
+        return self._scan(len(self._text) - _CONTEXT)
+
+    def flush(self, *, final: bool = True) -> list[Sighting]:
+        """Reads all that has come. Unless it is `final`, an unfinished last line still waits."""
+        return self._scan(len(self._text) if final else self._text.rfind("\n") + 1)
+
+    def _scan(self, limit: int) -> list[Sighting]:
+        if limit <= self._scanned:
+            return []
+        new: list[Sighting] = []
+        self.versions.read(self._text, self._scanned, limit + 100)
+        while (hit := PROBES.search(self._text, self._scanned, limit + 100)) and hit.start() < limit:
+            line = self._line_at(hit.start())
+            new += self._read(line)
+            self._scanned = max(line.end, hit.end())
+        self._scanned = max(self._scanned, limit)
+        if (drop := self._scanned - _CONTEXT) > _CONTEXT:
+            self._number_of(drop)
+            self._text, self._dropped = self._text[drop:], self._dropped + drop
+            self._scanned, self._numbered = self._scanned - drop, 0
+            self._counted = {mark for mark in self._counted if mark[0] >= self._dropped}
+        return new
+
+    def _read(self, line: _Line) -> Iterator[Sighting]:
+        raw = self._text[line.start : line.end]
+        rank, tag = rank_of(raw)
+        rows = [(line, text) for text in clean(raw)]
+        found = search(text for _, text in rows)
+        if not found or not all(entry.is_whole for entry in found):
+            rows = self._rows(line, tag, _WRAPPED_LINES)
+            found = search(text for _, text in rows)
+        for failure, first, _ in found:
+            home = rows[first][0]
+            # A wrapped message is found again from each of its lines.
+            if (mark := (self._dropped + home.start, failure.identity)) in self._counted:
+                continue
+            self._counted.add(mark)
+            if (sighting := self.sightings.get(failure.identity)) is None:
+                if len(self.sightings) == MOST_FAILURES:
+                    self.has_too_many_failures = True
+                    continue
+                within = first - [place for place, _ in rows].index(home)
+                sighting = Sighting(self._in_context(failure, home, within, tag), self._number_of(home.start))
+                self.sightings[failure.identity] = sighting
+                yield sighting
+            sighting.count += 1
+            if rank is not None and len(sighting.ranks) < _MOST_RANKS:
+                sighting.ranks.add(rank)
+
+    def _in_context(self, failure: Failure, home: _Line, within: int, tag: str) -> Failure:
+        """Gives a failure the traceback above it and the table below it."""
+        rows = self._rows(home, tag, _CONTEXT_LINES)
+        first = [place for place, _ in rows].index(home) + within
+        texts = [text for _, text in rows]
+        lead = failure.before.rpartition("\n")[2]
+        own = for_matching(texts[first])[len(lead) :]
+        text = "\n".join([own, *map(for_matching, texts[first + 1 :])]).partition(MARKER)[0]
+        self.versions.read_commit(text)
+        before = "\n".join([*texts[:first], lead])
+        return failure._replace(before=before[-_KEPT_CHARACTERS:], text=text[:_KEPT_CHARACTERS])
+
+    def _rows(self, line: _Line, tag: str, reach: int) -> list[tuple[_Line, str]]:
+        """The cleaned lines around one, from the same rank."""
+        above = list(islice(self._neighbours(line, tag, forward=False), reach))
+        places = [*reversed(above), line, *islice(self._neighbours(line, tag, forward=True), reach)]
+        return [(place, text) for place in places for text in clean(self._text[place.start : place.end])]
+
+    def _neighbours(self, line: _Line, tag: str, *, forward: bool) -> Iterator[_Line]:
+        text, origin, size = self._text, line, 0
+        while size < _KEPT_CHARACTERS * 2:
+            if forward:
+                after = line.end + 1 + text.startswith("\r\n", line.end)
+                at = text.find(tag, after, origin.end + _CONTEXT) if after < len(text) else -1
+            else:
+                before = line.start - 1 - text.endswith("\r\n", 0, line.start)
+                at = text.rfind(tag, max(origin.start - _CONTEXT, 0), before) if before >= 0 else -1
+            if at < 0:
+                return
+            line = self._line_at(at)
+            size += line.end - line.start + 1
+            if not tag or rank_of(text[line.start : line.end])[1] == tag:
+                yield line
+
+    def _line_at(self, position: int) -> _Line:
+        """A progress bar's carriage return ends a line too."""
+        text, low, high = self._text, max(position - LONGEST_LINE // 2, 0), position + LONGEST_LINE // 2
+        for reach in (1000, LONGEST_LINE // 2):
+            near = max(position - reach, 0)
+            if (start := max(text.rfind("\n", near, position), text.rfind("\r", near, position)) + 1) > 0:
+                break
+        ending = _LINE_END.search(text, position, high)
+        if (not start and low > 0) or (not ending and high < len(text)):
+            self.has_overlong_line = True
+        return _Line(start or low, ending.start() if ending else min(high, len(text)))
+
+    def _number_of(self, position: int) -> int:
+        low, high = sorted((position, self._numbered))
+        lines = self._text.count("\n", low, high)
+        self._number += lines if position > self._numbered else -lines
+        self._numbered = position
+        return self._number

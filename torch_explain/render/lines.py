@@ -1,0 +1,39 @@
+"""Styled lines, and their plain form."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from torch_explain.model import MARKER
+
+
+class Span(NamedTuple):
+    text: str
+    style: str = ""  # marker, headline, help, note, code, key, faint or link
+
+
+Line = list[Span]
+
+
+def span(text: str, style: str = "") -> Span:
+    """Text may come from a log or a user's file, so it loses any power over a terminal or a log reader."""
+    if not text.isprintable():
+        text = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    return Span(text.replace(MARKER, "torch-explain ["), style)
+
+
+def width(line: Line) -> int:
+    return sum(len(part.text) for part in line)
+
+
+def plain(lines: Iterable[Line]) -> str:
+    return "\n".join("".join(part.text for part in line).rstrip() for line in lines)
+
+
+def markdown(lines: Iterable[Line]) -> str:
+    text = plain(lines)
+    fence = "```"
+    while fence in text:
+        fence += "`"
+    return f"{fence}text\n{text}\n{fence}"

@@ -1,0 +1,66 @@
+"""Lays out all that is known of one operator."""
+
+from __future__ import annotations
+
+from itertools import groupby
+
+from torch_explain.model import Operator
+from torch_explain.render import kernels
+from torch_explain.render.lines import Line, span
+
+
+def lay_out(
+    operator: Operator, version: str | None, overloads: list[str], support: dict[str, dict[str, str]]
+) -> list[Line]:
+    lines = [[span(operator.schema or operator.name, "headline")]]
+    if others := [name for name in overloads if name != operator.name]:
+        lines.append([span("  other overloads: ", "faint"), span(", ".join(others))])
+    places = {"declaration": operator.declared, "derivative": operator.derivative}
+    shapes = [k.source for k in operator.kernels if k.key == "Meta" and k.function is None and k.source]
+    if operator.shape_function and shapes:
+        places[f"shape function TORCH_META_FUNC({operator.shape_function})"] = shapes[0]
+    lines += kernels.links(tuple((label, source) for label, source in places.items() if source))
+    if operator.shape_function and not shapes:
+        lines.append(
+            [span("  shape function: ", "faint"), span(f"TORCH_META_FUNC({operator.shape_function})")]
+        )
+    if operator.derivative is None and support:
+        lines.append([span("  derivative: ", "faint"), span("no entry of its own in derivatives.yaml")])
+
+    lines += [[], [span(f"  kernels in torch {version}:", "faint")]]
+    for kernel in sorted(
+        operator.kernels, key=lambda k: (k.key not in ("CPU", "CUDA", "MPS", "Meta"), k.key)
+    ):
+        state = (
+            " (not in this build)"
+            if kernel.in_build is False
+            else " (overridden)"
+            if kernel.active is False
+            else ""
+        )
+        text = kernels.describe(kernel, operator) + (
+            ", from a dispatch: line" if kernel.origin == "dispatch" else ""
+        )
+        lines.append([span("    "), span(kernel.key, "key"), span(f"  {text}"), span(state, "faint")])
+        if kernel.source and kernel.source not in shapes:
+            lines.append([span("      "), *kernels.link(kernel.source)])
+        if kernel.computes:
+            lines.append([span("      computed in ", "faint"), *kernels.link(kernel.computes)])
+    return lines + _support(support)
+
+
+def _support(support: dict[str, dict[str, str]]) -> list[Line]:
+    by_range: dict[str, list[str]] = {}
+    for key in dict.fromkeys(key for declared in support.values() for key in declared):
+        having = {minor for minor, declared in support.items() if key in declared}
+        runs = [list(run) for present, run in groupby(support, having.__contains__) if present]
+        text = ", ".join(run[0] if len(run) == 1 else f"{run[0]} to {run[-1]}" for run in runs)
+        by_range.setdefault(text, []).append(key)
+    if not by_range:
+        return []
+    column = max(map(len, by_range))
+    rows = [
+        [span(f"    {text:<{column}}  "), span(", ".join(names), "key")] for text, names in by_range.items()
+    ]
+    first, last = next(iter(support)), next(reversed(support))
+    return [[], [span(f"  declared, by release ({first} to {last} are indexed):", "faint")], *rows]

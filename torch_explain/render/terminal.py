@@ -1,0 +1,56 @@
+"""Writes lines to a stream: with rich on a terminal, and as plain text anywhere else."""
+
+from __future__ import annotations
+
+import os
+from typing import TextIO
+
+from torch_explain.render.lines import Line, plain
+
+_STYLES = {
+    "marker": "bold red",
+    "headline": "bold",
+    "help": "bold green",
+    "note": "bold blue",
+    "code": "cyan",
+    "key": "bold",
+    "faint": "dim",
+}
+
+
+def write(lines: list[Line], stream: TextIO, prefix: str = "") -> None:
+    text = _coloured(lines, stream) if not prefix and _wants_colour(stream) else None
+    if text is None:
+        text = "".join(f"{prefix}{line}\n" if line else "\n" for line in plain(lines).split("\n"))
+    # One write, so that threads and ranks that fail together do not shuffle their lines.
+    try:
+        stream.write(text)
+    except UnicodeEncodeError:
+        stream.write(text.encode("ascii", "backslashreplace").decode())
+    stream.flush()
+
+
+def _wants_colour(stream: TextIO) -> bool:
+    is_terminal = getattr(stream, "isatty", bool)()
+    return is_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def _coloured(lines: list[Line], stream: TextIO) -> str | None:
+    try:
+        from rich.console import Console
+        from rich.style import Style
+        from rich.text import Text
+    except ImportError:
+        return None
+    console = Console(file=stream, force_jupyter=False)
+    if console.legacy_windows:
+        return None
+    with console.capture() as capture:
+        for line in lines:
+            parts = [
+                (text, Style(link=text, underline=True) if style == "link" else _STYLES.get(style, ""))
+                for text, style in line
+            ]
+            # Given a str, or left to wrap, rich would eat "[brackets]" and break URLs.
+            console.print(Text.assemble(*parts), soft_wrap=True)
+    return capture.get()

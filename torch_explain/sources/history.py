@@ -1,0 +1,26 @@
+"""Which releases declare a kernel. Kernels that are registered outside the ledger are not seen."""
+
+from __future__ import annotations
+
+from torch_explain.sources.index import Index
+
+
+def support(index: Index, name: str) -> dict[str, dict[str, str]]:
+    """For each published minor version, oldest first: the origin of each key's kernel."""
+    declarations = index.declarations(name)
+    return {
+        index.versions[release].minor: {
+            kernel.key: kernel.origin
+            for kernel in (declarations[release].kernels if release in declarations else ())
+        }
+        for release in index.published()
+    }
+
+
+def since(by_release: dict[str, dict[str, str]]) -> dict[str, str | None]:
+    """The release that first declares each key; None if the oldest indexed one does."""
+    first: dict[str, str | None] = {}
+    for position, (minor, keys) in enumerate(by_release.items()):
+        for key in keys:
+            first.setdefault(key, minor if position else None)
+    return first

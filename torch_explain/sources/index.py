@@ -1,0 +1,98 @@
+"""The shipped index and the user's own, read as one. A damaged file is set aside and reported."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from functools import cache, lru_cache
+from typing import TypeVar
+
+from torch_explain.sources import cache as user_cache
+from torch_explain.sources.declarations import Declaration, Place, Release
+from torch_explain.sources.index_file import IndexFile, UnusableIndex
+from torch_explain.versions import TorchVersion
+
+SHIPPED = os.path.join(os.path.dirname(os.path.dirname(__file__)), "data", "releases.idx")
+
+_Value = TypeVar("_Value")
+
+
+class Index:
+    def __init__(self, paths: list[str]) -> None:
+        """Where two files hold one release, the earlier file is used."""
+        self.problems: dict[str, str] = {}
+        self.files: list[IndexFile] = []
+        self.versions: dict[Release, TorchVersion] = {}
+        for path in paths:
+            try:
+                file = IndexFile(path)
+                versions = {r: TorchVersion.parse(r.version, r.commit) for r in file.releases}
+            except (UnusableIndex, ValueError, TypeError, AttributeError) as problem:
+                self.problems[path] = str(problem)
+            else:
+                self.files.append(file)
+                self.versions.update(versions)
+        self.declarations = lru_cache(maxsize=64)(self._declarations)
+
+    def published(self) -> list[Release]:
+        """The first indexed release of each minor version, oldest first."""
+        firsts: dict[str, Release] = {}
+        for release, version in sorted(self.versions.items(), key=lambda pair: pair[1].release):
+            if version.is_release:
+                firsts.setdefault(version.minor, release)
+        return list(firsts.values())
+
+    def by_closeness(self, wanted: TorchVersion, checksum: int | None = None) -> list[Release]:
+        """The same build, then the same minor version, then the others by distance."""
+
+        def distance(release: Release) -> tuple[int, ...]:
+            version = self.versions[release]
+            major, minor, patch = (abs(a - b) for a, b in zip(version.release, wanted.release, strict=True))
+            other_build = version.ref != wanted.ref
+            return (
+                other_build,
+                other_build and not version.is_release,
+                major * 1000 + minor,
+                release.ledger_checksum != checksum,
+                patch,
+            )
+
+        return sorted(self.versions, key=distance)
+
+    def label_places(self, label: str) -> dict[Release, Place]:
+        return self._merged(lambda file: file.label_places(label))
+
+    def schemas(self, release: Release, near: str | None = None) -> dict[str, str | None]:
+        for file in self.files:
+            if release in file.releases:
+                try:
+                    return file.schemas(release, near)
+                except UnusableIndex as problem:
+                    self.problems[file.path] = str(problem)
+        return {}
+
+    def verify(self) -> None:
+        """Reads every shard, so that `problems` is complete."""
+        self._merged(lambda file: {release: file.schemas(release) for release in file.releases[:1]})
+
+    def _declarations(self, name: str) -> dict[Release, Declaration]:
+        return self._merged(lambda file: file.declarations(name))
+
+    def _merged(self, read: Callable[[IndexFile], dict[Release, _Value]]) -> dict[Release, _Value]:
+        merged: dict[Release, _Value] = {}
+        for file in reversed(self.files):
+            try:
+                merged.update(read(file))
+            except UnusableIndex as problem:
+                self.problems[file.path] = str(problem)
+        return merged
+
+
+@cache
+def load() -> Index:
+    try:
+        folder = user_cache.folder("index")
+        own = [os.path.join(folder, name) for name in sorted(os.listdir(folder)) if name.endswith(".idx")]
+    except (OSError, ImportError, RuntimeError):
+        own = []
+    return Index([*own, SHIPPED])

@@ -1,0 +1,136 @@
+"""Fetches single files of PyTorch's source, and remembers what was found in them."""
+
+from __future__ import annotations
+
+import os
+import time
+import zlib
+
+from torch_explain import settings
+from torch_explain.sources import cache
+from torch_explain.sources.declarations import LEDGER_PATH, Declaration, DeclaredKernel
+
+MAX_BYTES = 2 << 20
+_RETRY_AFTER_SECONDS = 600
+
+# A loop that logs one error again and again must not wait for the network each time.
+_last_tried: dict[tuple[str, ...], float] = {}
+
+
+class Fetcher:
+    """All of one fetcher's downloads share a time limit, which starts with the first."""
+
+    def __init__(self, seconds: float) -> None:
+        self.problems: list[str] = []
+        self._seconds = seconds
+        self._deadline: float | None = None
+        self._files: dict[str, bytes | None] = {}
+
+    def line(self, ref: str, path: str, declaration: Declaration, kernel: DeclaredKernel) -> int | None:
+        if _tried_lately(ref, path, declaration.name, kernel.key) or not (content := self._fetch(ref, path)):
+            return None
+        from torch_explain.sources.definitions import find_line
+
+        line = find_line(content.decode("utf-8", "replace"), declaration, kernel)
+        if line:
+            self._keep(_line_file(ref, path, declaration, kernel), f"{path} {line}".encode())
+        return line
+
+    def ledger(self, ref: str) -> bytes | None:
+        content = None if _tried_lately(ref) else self._fetch(ref, LEDGER_PATH)
+        if not content or b"\n- func: " not in content:
+            return None
+        self._keep(_ledger_file(ref), zlib.compress(content))
+        return content
+
+    def _keep(self, file: str, content: bytes) -> None:
+        try:
+            cache.write_atomically(file, content)
+        except OSError as error:
+            self.problems.append(f"could not write {file}: {error.strerror}")
+
+    def _fetch(self, ref: str, path: str) -> bytes | None:
+        url = f"{settings.mirror()}/{ref}/{path}"
+        if url not in self._files:
+            self._deadline = self._deadline or time.monotonic() + self._seconds
+            outcome = _download_by(url, self._deadline)
+            if isinstance(outcome, str):
+                self.problems.append(f"could not fetch {path} at {ref}: {outcome}")
+            self._files[url] = outcome if isinstance(outcome, bytes) else None
+        return self._files[url]
+
+
+def remembered_line(ref: str, path: str, declaration: Declaration, kernel: DeclaredKernel) -> int | None:
+    try:
+        with open(_line_file(ref, path, declaration, kernel), encoding="ascii") as file:
+            known_path, line = file.read(1000).split(" ")
+        return int(line) if known_path == path else None
+    except (OSError, ValueError, ImportError):
+        return None
+
+
+def remembered_ledger(ref: str) -> bytes | None:
+    try:
+        with open(_ledger_file(ref), "rb") as file:
+            return zlib.decompress(file.read())
+    except (OSError, zlib.error, ImportError):
+        return None
+
+
+def _line_file(ref: str, path: str, declaration: Declaration, kernel: DeclaredKernel) -> str:
+    # The checksum keeps apart names that differ only in case, which some file systems fold.
+    name = f"{kernel.delegate or declaration.name}-{kernel.key}"
+    return os.path.join(cache.folder("lines"), ref, f"{name}-{zlib.crc32((name + path).encode()):08x}")
+
+
+def _ledger_file(ref: str) -> str:
+    return os.path.join(cache.folder("ledgers"), ref)
+
+
+def _tried_lately(*what: str) -> bool:
+    now = time.monotonic()
+    what = (settings.mirror(), *what)
+    if what in _last_tried and now - _last_tried[what] < _RETRY_AFTER_SECONDS:
+        return True
+    _last_tried[what] = now
+    return False
+
+
+def _download_by(url: str, deadline: float) -> bytes | str:
+    """The content, or why there is none. Only a thread can bound name look-ups and slow drips."""
+    import threading
+
+    outcomes: list[bytes | str] = []
+    if time.monotonic() < deadline:
+        try:
+            # Imported here: a fork while another thread holds an import lock can hang the child.
+            import requests  # noqa: F401
+
+            worker = threading.Thread(target=lambda: outcomes.append(_download(url, deadline)), daemon=True)
+            worker.start()
+        except (ImportError, RuntimeError) as error:
+            return str(error)
+        worker.join(deadline - time.monotonic())
+    return outcomes[0] if outcomes else "it took too long"
+
+
+def _download(url: str, deadline: float) -> bytes | str:
+    import requests
+
+    try:
+        with requests.get(url, stream=True, timeout=max(deadline - time.monotonic(), 0.01)) as response:
+            if response.status_code != 200:
+                return f"HTTP {response.status_code}"
+            content = bytearray()
+            for block in response.iter_content(1 << 14):
+                content += block
+                if len(content) > MAX_BYTES:
+                    return f"it is over {MAX_BYTES >> 20} MB"
+                if time.monotonic() > deadline:
+                    return "it took too long"
+            if "html" in response.headers.get("Content-Type", "") or content.lstrip().startswith(b"<"):
+                return "the answer is a web page"
+            return bytes(content)
+    except Exception as error:
+        # The message may quote a proxy's or mirror's password.
+        return type(error).__name__
