@@ -340,3 +340,12 @@ def test_the_shipped_index_is_small_and_places_gelu_in_every_release():
         assert cuda.place.path == f"{NATIVE}/cuda/Activation.cpp"
         assert kernel(index, "add.Tensor", "CPU", release.version).place.path == f"{NATIVE}/ufunc/add.h"
         assert (cpu.place.line is not None) == (release.version == "2.6.0")
+
+
+def test_the_shipped_index_names_no_generated_file():
+    index = IndexFile(SHIPPED)
+    for name in ("alias_copy", "sub.Tensor"):  # torchgen writes the one, and the other's stub kernel
+        for declaration in index.declarations(name).values():
+            places = [place for kernel in declaration.kernels for place in (kernel.place, kernel.computes)]
+            assert all(place.path.startswith(f"{NATIVE}/") for place in places if place)
+    assert index.label_places("ufunc_add_CUDA") == {}

@@ -49,7 +49,10 @@ class BinaryReader:
 
     def find(self, declaration: Declaration, kernel: DeclaredKernel) -> Found | None:
         overloads = self.overloads(declaration, kernel)
-        files = {self._header_of(function) or self.units.file_of(function) for function in overloads}
+        files = {
+            self._header_of(function) or self.units.file_of(self._unit_of(function, declaration))
+            for function in overloads
+        }
         if not (file := only(files)):
             return None
         function = only(overloads)
@@ -77,6 +80,14 @@ class BinaryReader:
                 found[match[2]].add(match[1])
         return {name: only(schemas) for name, schemas in found.items()}
 
+    def _unit_of(self, function: Function, declaration: Declaration) -> int | None:
+        """A structured kernel between two files is in the one that has its shape function, if either does."""
+        unit = self.units.unit_of(function)
+        if unit is not None or "structured_" not in function.name:
+            return unit
+        shape_functions = self.overloads(declaration, DeclaredKernel("Meta", "structured", None))
+        return only(set(map(self.units.unit_of, shape_functions)) & set(self.units.units_around(function)))
+
     def _header_of(self, function: Function) -> str | None:
         """A function defined in a header passes that __FILE__ to its checks, next to its own __func__."""
         name = (demangle.qualified_name(function.name) or "").rpartition("::")[2]
@@ -90,7 +101,7 @@ class BinaryReader:
         return file if file and file.endswith(".h") and "/native/" in file else None
 
     def _place(self, function: Function) -> Place | None:
-        file = self.units.file_of(function)
+        file = self.units.file_of(self.units.unit_of(function))
         return Place(file) if file else None
 
     def _stubs_of(self, function: Function) -> set[str]:

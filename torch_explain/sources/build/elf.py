@@ -15,6 +15,7 @@ from elftools.elf.elffile import ELFFile
 _SYMBOL = struct.Struct("<IBBHQQ")
 _RELOCATION = struct.Struct("<QIIq")
 _OBJECT, _FUNCTION, _FILE = 1, 2, 4
+_LOCAL, _WEAK = 0, 2
 _HIDDEN = 2
 _PRINTABLE = bytes(range(32, 127))
 
@@ -37,6 +38,7 @@ class Function(NamedTuple):
     size: int
     name: str  # mangled
     unit: int | None  # for a function private to one object file, that file's place in `Library.units`
+    is_weak: bool  # inline, or from a template
 
 
 class _Section(NamedTuple):
@@ -156,14 +158,15 @@ class Library:
         unit = None
         functions = {}
         for name_at, info, visibility, section, address, size in _SYMBOL.iter_unpack(self._read(".symtab")):
-            kind = info & 15
+            binding, kind = divmod(info, 16)
             if kind == _FILE:
                 # The linker lists the hidden symbols of all files under a last one with no name.
                 self.units.append(self._name(names + name_at))
                 unit = len(self.units) - 1 if self.units[-1] else None
             elif kind == _FUNCTION and section and size:
-                is_private = info >> 4 == 0 and visibility != _HIDDEN and unit is not None
-                function = Function(address, size, self._name(names + name_at), unit if is_private else None)
+                is_private = binding == _LOCAL and visibility != _HIDDEN and unit is not None
+                name = self._name(names + name_at)
+                function = Function(address, size, name, unit if is_private else None, binding == _WEAK)
                 functions[address] = function
                 if not is_private:
                     self.public[function.name] = function

@@ -40,38 +40,57 @@ class Units:
             for function in library.functions.values()
             if (unit := self._stated_unit(function)) is not None
         ]
+        self._weak = [function.address for function in library.functions.values() if function.is_weak]
+        hot = {
+            self._stated_unit(function)
+            for function in library.functions.values()
+            if not function.name.endswith(".cold") and not function.name.startswith("_GLOBAL__sub")
+        }
+        self._unanchored = [name for unit, name in enumerate(self._names) if unit not in hot]
         self._paths = self._paths_from_strings()
         self._fill_runs()
         self._unit_at_path = {path: unit for unit, path in reversed(self._paths.items())}
 
-    def file_of(self, function: Function) -> str | None:
-        """None for a function of a generated file too."""
-        unit = self.unit_of(function)
+    def file_of(self, unit: int | None) -> str | None:
+        """None for a generated file."""
         if unit is None or self.is_generated(unit):
             return None
         return self._paths.get(unit, self._names[unit])
 
     def is_generated(self, unit: int) -> bool:
-        return unit not in self._paths and bool(_GENERATED.match(self._names[unit]))
+        return bool(_GENERATED.match(self._names[unit]))
 
     def unit_of(self, function: Function) -> int | None:
         if (unit := self._stated_unit(function)) is not None:
             return unit
-        around = self._units_around(function)
+        around = self.units_around(function)
         if len(around) == 2 and around[0] == around[1]:
             return around[0]
         # It is at the edge of its file. Only that file's code can use its private functions or its __FILE__.
         loads = self._library.address_loads(function.address, function.address + function.size)
         units = {self._unit_at_path.get(self.file_strings.get(target, "")) for _, target in loads}
         units.update(callee.unit for callee in self._library.callees(function))
-        return only(units - {None})
+        return only(units - {None}) if units - {None} else self._unit_of_run(function)
+
+    def units_around(self, function: Function) -> list[int]:
+        after = bisect_left(self._anchors, (function.address,))
+        return [unit for _, unit in self._anchors[max(after - 1, 0) : after + 1]]
+
+    def _unit_of_run(self, function: Function) -> int | None:
+        """A file's inline functions follow its others, so they show on which side of this one it ends."""
+        after = bisect_left(self._anchors, (function.address,))
+        if not 0 < after < len(self._anchors):
+            return None
+        (start, before), (end, following) = self._anchors[after - 1 : after + 1]
+        first, last = self._names[before], self._names[following]
+        if any(first < name < last for name in self._unanchored):
+            return None  # a third file may lie between them
+        weak_before = bisect_left(self._weak, start) < bisect_left(self._weak, function.address)
+        weak_after = bisect_left(self._weak, function.address) < bisect_left(self._weak, end + 1)
+        return None if weak_before == weak_after else following if weak_before else before
 
     def _stated_unit(self, function: Function) -> int | None:
         return function.unit if function.unit is not None else self._cold.get(function.name)
-
-    def _units_around(self, function: Function) -> list[int]:
-        after = bisect_left(self._anchors, (function.address,))
-        return [unit for _, unit in self._anchors[max(after - 1, 0) : after + 1]]
 
     def _paths_from_strings(self) -> dict[int, str]:
         """A unit's path is the __FILE__ of its own name that its code uses."""
@@ -113,6 +132,6 @@ def _source_name(unit: str) -> str:
 
 def _repository_path(text: str) -> str | None:
     match = _IN_REPOSITORY.fullmatch(posixpath.normpath(text))
-    if not match or "build/aten/" in text:
+    if not match or "build/aten/" in text or _GENERATED.match(posixpath.basename(text)):
         return None
     return match[1]
