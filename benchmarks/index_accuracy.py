@@ -1,0 +1,181 @@
+"""Measures the release index: the figures in docs/source.md.
+
+    python benchmarks/index_accuracy.py --wheels FOLDER --tree pytorch-v2.6.0
+
+The arguments are those of scripts/build_shipped_index.py. It takes about ten minutes.
+"""
+
+from __future__ import annotations
+
+import argparse
+import re
+import tempfile
+import zipfile
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from torch_explain.sources.build import checkout, demangle, folders, package
+from torch_explain.sources.build.binary import BinaryReader
+from torch_explain.sources.build.elf import Function
+from torch_explain.sources.build.signatures import function_name
+from torch_explain.sources.build.tree import TreeReader
+from torch_explain.sources.declarations import Declaration, DeclaredKernel
+from torch_explain.sources.index import SHIPPED
+from torch_explain.sources.index_file import IndexFile, ReleaseContents
+
+COUNTED_KEYS = re.compile(r"(Sparse(Csr)?|Quantized|NestedTensor|Mkldnn)?(CPU|CUDA)|Composite\w+")
+Row = tuple[Declaration, DeclaredKernel]
+Compiled = tuple[Function, BinaryReader]
+
+
+def quietly(doing: str, share: float) -> None:
+    """The tables are the progress report."""
+
+
+def rows(declarations: Iterable[Declaration]) -> list[Row]:
+    return [(declaration, kernel) for declaration in declarations for kernel in declaration.kernels]
+
+
+def share(part: int, whole: int) -> str:
+    return f"{part:,} of {whole:,} ({part / whole:.2%})"
+
+
+def score_wheel(wheel: ReleaseContents, tree: ReleaseContents, root: Path) -> None:
+    """A path that the tree's reader cannot confirm counts against the wheel."""
+    pairs = list(zip(rows(wheel.declarations), rows(tree.declarations), strict=True))
+    for field in ("place", "computes"):
+        places = [(getattr(given, field), getattr(real, field)) for (_, given), (_, real) in pairs]
+        outcomes = Counter(
+            "unconfirmed" if not real else "right" if given.path == real.path else "wrong"
+            for given, real in places
+            if given
+        )
+        print(f"{field}: {share(outcomes['right'], outcomes.total())} right; {dict(outcomes)}")
+
+    holders = defaultdict(set)
+    for label, place in TreeReader(root, quietly).labels():
+        holders[label].add(place)
+    outcomes = Counter()
+    for label, place in wheel.labels.items():
+        if label not in holders:
+            outcomes["not a literal label in the tree"] += 1
+        elif place not in holders[label]:
+            outcomes["wrong"] += 1
+        else:
+            outcomes["right" if len(holders[label]) == 1 else "one of several files"] += 1
+    print(f"labels: {share(outcomes['right'], outcomes.total())} right; {dict(outcomes)}")
+    print(f"labels in the tree that are in one file: {len(tree.labels):,}")
+
+
+def callees_of_wrappers(readers: list[BinaryReader]) -> dict[str, set[Compiled]]:
+    """torchgen's `wrapper_KEY_OVERLOAD_NAME` calls the kernel, so the compiler has chosen the overload."""
+    called: dict[str, set[Compiled]] = defaultdict(set)
+    for reader in readers:
+        for function in reader.library.functions.values():
+            if wrapper := re.search(r"_GLOBAL__N_1L?(\d+)(wrapper_\w+)", function.name):
+                name = wrapper[2][: int(wrapper[1])]
+                called[name].update((callee, reader) for callee in reader.library.callees(function))
+    return called
+
+
+def check_lines(function: Function, reader: BinaryReader, path: str) -> Iterator[int]:
+    """The __LINE__ of each check that has the function's own __func__ and file."""
+    library, code = reader.library, reader.library.code(function)
+    name = (demangle.qualified_name(function.name) or "").rpartition("::")[2]
+    for match in re.finditer(rb"\xba(..)\0\0\x48\x8d\x35....\x48\x8d\x3d....", code, re.DOTALL):
+        start = function.address + match.start()
+        (_, file), (_, func) = list(library.address_loads(start, start + len(match[0])))[:2]
+        if reader.units.file_strings.get(file) == path and library.string_at(func) == name:
+            yield int.from_bytes(match[1], "little")
+
+
+def score_lines(tree: ReleaseContents, root: Path, readers: list[BinaryReader]) -> None:
+    """Checks the finder's lines against the compiler's, with none of the finder's matching."""
+    called = callees_of_wrappers(readers)
+    overloads = Counter(demangle.qualified_name(name) for reader in readers for name in reader.library.public)
+    outcomes: Counter[str] = Counter()
+    for declaration, kernel in rows(tree.declarations):
+        if not (kernel.place and kernel.place.line):
+            continue
+        name = function_name(declaration, kernel)
+        base, _, overload = declaration.name.partition(".")
+        called_here = called[f"wrapper_{kernel.key}_{overload}_{base}"]
+        compiled = [pair for pair in called_here if demangle.qualified_name(pair[0].name) == name]
+        if kernel.origin.startswith("structured"):  # these are never overloaded
+            compiled = [
+                (each, reader) for reader in readers for each in reader.overloads(declaration, kernel)
+            ]
+        lines = list(check_lines(*compiled[0], kernel.place.path)) if len(compiled) == 1 else []
+        if lines:
+            # A function ends at a brace in the first column, and one made by a macro is all on its line.
+            text = (root / kernel.place.path).read_text("utf-8", "replace").split("\n")
+            start = kernel.place.line
+            end = next((n for n in range(start, len(text)) if text[n - 1].startswith("}")), len(text))
+            verdict = "right" if any(start <= line <= end for line in lines) else "wrong"
+            outcomes[verdict] += 1
+            outcomes[f"{verdict}, overloaded"] += overloads[name] > 1
+    print(f"lines checked against the compiler's __LINE__: {dict(outcomes)}")
+
+
+def is_generated(declaration: Declaration, kernel: DeclaredKernel, readers: list[BinaryReader]) -> bool:
+    """A function that cannot be found is counted as hand-written."""
+    units = [
+        (reader.units, reader.units.unit_of(function))
+        for reader in readers
+        for function in reader.overloads(declaration, kernel)
+    ]
+    return any(unit is not None and owner.is_generated(unit) for owner, unit in units)
+
+
+def print_coverage(declarations: list[Declaration], version: str, readers: list[BinaryReader]) -> None:
+    kernels = [
+        kernel
+        for declaration, kernel in rows(declarations)
+        if kernel.function and COUNTED_KEYS.fullmatch(kernel.key)
+        if not is_generated(declaration, kernel, readers)
+    ]
+    places = [kernel.place for kernel in kernels if kernel.place]
+    lines = sum(place.line is not None for place in places)
+    inferred = sum(place.folder_from is not None for place in places)
+    computes = sum(kernel.computes is not None for kernel in kernels)
+    cells = f"{len(kernels):,} | {len(places) / len(kernels):.1%} | {inferred} | {lines / len(kernels):.1%}"
+    print(f"| {version} | {cells} | {computes:,} |", flush=True)
+
+
+def unpack(wheel: Path, folder: str) -> Path:
+    wanted = r"torch/version\.py|torch/lib/libtorch_(cpu|cuda\w*)\.so|torchgen/packaged/.*\.yaml"
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(folder, [name for name in archive.namelist() if re.fullmatch(wanted, name)])
+    return Path(folder)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--wheels", type=Path, required=True)
+    parser.add_argument("--tree", type=Path, required=True)
+    parser.add_argument("--quick", action="store_true", help="measure the tree's release alone")
+    options = parser.parse_args()
+    tree = checkout.from_checkout(options.tree, quietly).contents
+    shipped = IndexFile(SHIPPED)
+    names = {name for release in shipped.releases for name in shipped.schemas(release)}
+    records = [shipped.declarations(name) for name in sorted(names)]
+
+    print(f"shipped index: {Path(SHIPPED).stat().st_size:,} bytes")
+    for release in sorted(shipped.releases, key=lambda release: release.version != tree.release.version):
+        with tempfile.TemporaryDirectory() as folder:
+            site = unpack(max(options.wheels.glob(f"torch-{release.version}-*x86_64.whl")), folder)
+            readers, _ = package.read_libraries(site, quietly)
+            if release.version == tree.release.version:
+                wheel = folders.complete(package.from_folder(site, quietly).contents, [])
+                score_wheel(wheel, tree, options.tree)
+                score_lines(tree, options.tree, readers)
+                print("| Release | Kernels | With a path | Folder inferred | With a line | With `computes` |")
+                print_coverage(list(wheel.declarations), f"{release.version}, wheel alone", readers)
+            print_coverage([r[release] for r in records if release in r], release.version, readers)
+        if options.quick:
+            break
+
+
+if __name__ == "__main__":
+    main()
