@@ -59,18 +59,20 @@ class Ledger:
         for match in re.finditer(r"\n(?:- func: ([\w.]+)\(|  autogen: ([\w., ]+))", self._text):
             if match[1]:
                 start = offsets[match[1]] = match.start()
-            else:
+            elif _gets_autogen(self._slice(start)):
                 offsets.update((name.strip(), start) for name in match[2].split(","))
         return offsets
+
+    def _slice(self, start: int) -> str:
+        end = self._text.find(_ENTRY, start + 1)
+        return self._text[start : end if end > 0 else None]
 
     def _entry(self, name: str) -> Any:
         import yaml
 
-        start = self._offsets[name]
-        end = self._text.find(_ENTRY, start + 1)
         try:
             loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-            return yaml.load(self._text[start : end if end > 0 else None], Loader=loader)[0]
+            return yaml.load(self._slice(self._offsets[name]), Loader=loader)[0]
         except yaml.YAMLError as error:
             raise ValueError(f"the ledger's entry for {name} is not YAML") from error
 
@@ -90,9 +92,12 @@ class Ledger:
         elif delegate := entry.get("structured_delegate"):
             shape_function = self._shape_function(delegate)
             kernels.update(_delegated_kernels(delegate, self._entry(delegate)))
-        elif not kernels and not entry.get("manual_kernel_registration"):
+        elif "dispatch" not in entry and not entry.get("manual_kernel_registration"):
             key = "CompositeImplicitAutograd"
             kernels[key] = DeclaredKernel(key, "composite", _default_function(entry["func"]))
+        if _is_in_place(entry["func"]) and not any(key.startswith("Composite") for key in kernels):
+            # An in-place operator's result is its argument, so torchgen can write its Meta kernel.
+            kernels.setdefault("Meta", DeclaredKernel("Meta", "autogen", None))
         return Declaration(
             name, entry["func"], line, tuple(kernels.values()), shape_function, derivative_line
         )
@@ -117,6 +122,18 @@ def _line_at(text: str, newline: int) -> int:
 
 def _name_of(entry: Any) -> str:
     return str(entry["func"]).partition("(")[0]
+
+
+def _gets_autogen(entry: str) -> bool:
+    """torchgen ignores `autogen:` on a plain composite, unless it is tagged core."""
+    has_kernels = re.search(r"\n  (?:structured|dispatch:(?!\s+CompositeImplicitAutograd:))", entry)
+    return bool(has_kernels or re.search(r"\n  tags:.*\bcore\b", entry))
+
+
+def _is_in_place(schema: str) -> bool:
+    name = re.split(r"[.(]", schema)[0]
+    mutates = name.startswith("__i") if name.endswith("__") else name.endswith("_")
+    return mutates and not schema.rpartition(" -> ")[2].startswith("(")
 
 
 def _default_function(schema: str) -> str:
