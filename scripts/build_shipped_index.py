@@ -2,7 +2,7 @@
 
     python scripts/build_shipped_index.py --wheels FOLDER --tree pytorch-v2.6.0
 
-Wheels that FOLDER lacks are downloaded with pip, about 11 GB in all. The same inputs give the same file.
+Wheels that FOLDER lacks are downloaded with pip, about 19 GB in all. The same inputs give the same file.
 """
 
 from __future__ import annotations
@@ -17,7 +17,8 @@ from torch_explain.sources.build import assemble, checkout, folders, package
 from torch_explain.sources.build.findings import BuildError
 from torch_explain.sources.index_file import ReleaseContents
 
-RELEASES = [f"2.{minor}.0" for minor in range(1, 17)]
+LAST_PATCHES = {1: 2, 2: 2, 3: 1, 4: 1, 5: 1, 7: 1, 9: 1, 12: 1, 14: 1}
+RELEASES = [f"2.{minor}.{patch}" for minor in range(1, 17) for patch in range(LAST_PATCHES.get(minor, 0) + 1)]
 OUTPUT = Path(__file__).resolve().parents[1] / "torch_explain/data/releases.idx"
 PLATFORMS = ["manylinux1_x86_64", "manylinux_2_28_x86_64"]
 

@@ -112,10 +112,9 @@ def lines_for_hook(found: list[Occurrence], *, online: bool) -> list[Line]:
 def report_on_text(
     failure: Failure, version: TorchVersion | None, logged: LoggedVersions, fetcher: Fetcher | None = None
 ) -> Report | None:
-    if version:
-        subject = Subject.named(version, "argument")
-    else:
-        subject = Subject.from_text(logged.torch, logged.commits)
+    subject = (
+        Subject.named(version, "argument") if version else Subject.from_text(logged.torch, logged.commits)
+    )
     return _report(failure, Evidence(subject, failure, fetcher=fetcher, logged_versions=logged.others))
 
 

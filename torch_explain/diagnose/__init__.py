@@ -7,7 +7,7 @@ from importlib import import_module
 from torch_explain import keys
 from torch_explain.diagnose.explanation import Explanation
 from torch_explain.evidence import Evidence
-from torch_explain.model import CallSite, Failure, Finding, Kernel, Operator, Source
+from torch_explain.model import CallSite, Failure, Finding, Fix, Kernel, Operator, Source
 
 _RULES = {
     "kernel": "kernels.no_kernel",
@@ -52,11 +52,17 @@ def diagnose(failure: Failure, evidence: Evidence) -> Finding | None:
     finding: Finding | None = getattr(import_module(f"{__name__}.{module}"), rule)(failure, evidence)
     if finding is None:
         return None
-    finding = finding._replace(fixes=finding.fixes[:_MOST_FIXES])
+    finding = finding._replace(
+        fixes=(*finding.fixes[:1], *map(_as_alternative, finding.fixes[1:_MOST_FIXES]))
+    )
     if finding.operator is None or not finding.show_kernels:
         return finding
     operator, links = _with_links(finding.operator, finding.missing_key, evidence)
-    notes = (*_how_it_was_reached(operator, evidence.site), *finding.notes, *_stand_in(operator, evidence))
+    notes = (
+        *_how_it_was_reached(finding, operator, evidence.site),
+        *finding.notes,
+        *_stand_in(operator, evidence),
+    )
     # A rule's own link is the more exact one, so it replaces a general link to the same file.
     own_paths = {source.path for _, source in finding.links}
     links = (*finding.links, *(link for link in links if link[1].path not in own_paths))
@@ -69,6 +75,10 @@ def explanations() -> dict[str, Explanation]:
     return {entry.code: entry for entry in found}
 
 
+def _as_alternative(fix: Fix) -> Fix:
+    return fix if fix.text.startswith(("if ", "also ")) else fix._replace(text=f"or {fix.text}")
+
+
 def _with_links(
     operator: Operator, key: str | None, evidence: Evidence
 ) -> tuple[Operator, tuple[tuple[str, Source], ...]]:
@@ -79,7 +89,7 @@ def _with_links(
         if kernel.source and kernel.source.url:
             links.append((kernel.function or f"{kernel.key} registration", kernel.source))
         if kernel.computes and kernel.computes.url:
-            links.append(("computed in", kernel.computes))
+            links.append(("inner loop", kernel.computes))
     if operator.declared and operator.declared.url:
         links.append(("declaration", operator.declared))
     return operator, tuple(links)
@@ -97,16 +107,18 @@ def _featured(operator: Operator, key: str | None) -> Kernel | None:
     )
 
 
-def _how_it_was_reached(operator: Operator, site: CallSite | None) -> list[str]:
+def _how_it_was_reached(finding: Finding, operator: Operator, site: CallSite | None) -> list[str]:
+    if site is None or finding.code in ("missing-derivative", "missing-forward-ad"):
+        return []
     name = keys.base_name(operator.name)
-    if site and any("autograd" in file for file, _ in site.inner_frames):
+    if any("autograd" in file for file, _ in site.inner_frames):
         forward, is_backward, _ = name.partition("_backward")
         if is_backward and forward:
             return [f"this is the backward pass of {forward.lstrip('_')}"]
         return []
-    call = site and site.call
-    if call and call.function and call.function.strip("_") != name.strip("_") and len(call.text) < 60:
-        return [f"`{call.text}` reached {operator.name}"]
+    call = site.call
+    if call and call.function and call.function.strip("_") not in name:
+        return [f"{f'`{call.text}`' if len(call.text) < 50 else 'this call'} reached {operator.name}"]
     return []
 
 

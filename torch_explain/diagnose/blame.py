@@ -29,7 +29,9 @@ class Blame:
             if call and not (self.call or (site and site.inner_call))
             else []
         )
-        shown = self.operands or shown or _culprits(site and site.inner_call, is_culprit, spared)
+        # The names in torch's own frames mean something only inside a layer.
+        inner = site.inner_call if site and (site.module_class or self.call) else None
+        shown = self.operands or shown or _culprits(inner, is_culprit, spared)
         named = {o.text: next(t for t in o.tensors if is_culprit(t)) for o in shown if o.tensors}
         self.tensors = tuple(named.items())
         self._is_culprit = is_culprit
@@ -79,7 +81,8 @@ class Blame:
         # Converting the target inside the call would change a copy, and lose the result.
         lines = [f"{operand.text} = {self._applied(template, operand)}" for operand in changed]
         if self.call.function != "setitem":
-            rest = {o: self._applied(template, o) for o in self.operands if o not in changed}
+            rebound = {operand.text for operand in changed}
+            rest = {o: self._applied(template, o) for o in self.operands if o.text not in rebound}
             lines.append(rewritten(self.call, rest))
         return "\n".join(lines)
 

@@ -68,7 +68,8 @@ def defined_twice(failure: Failure, evidence: Evidence) -> Finding | None:
         )
     else:
         summary = f"{name} is already defined, and a second overload needs a name of its own"
-        fixes = [_name_an_overload(name, old, new, call.text if call else None), again]
+        fixes = [_name_an_overload(name, old, new, call.text if call else None)]
+        fixes.append(Fix("if you meant to change its schema, restart Python") if old else again)
         notes = [*([f"first:  {old}{place}"] if old else []), f"second: {new}"]
     return Finding(
         "duplicate-definition", summary, tuple(fixes), tuple(notes), (), operator, show_kernels=False
@@ -149,7 +150,7 @@ def overload_decorator(failure: Failure, evidence: Evidence) -> Finding | None:
     )
     fixes = (
         Fix("to overload an operator, define one schema for each named overload", code),
-        Fix("for type checkers only, use Python's decorator", "from typing import overload"),
+        Fix("if it is only for type checkers, use Python's decorator", "from typing import overload"),
     )
     return Finding("wrong-library-api", "torch.overload does not exist in any release", fixes)
 

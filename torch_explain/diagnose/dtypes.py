@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 
 from torch_explain import keys
 from torch_explain.diagnose.blame import PLACEHOLDER, Blame, rewritten
@@ -38,16 +39,21 @@ def no_kernel_for_dtype(failure: Failure, evidence: Evidence) -> Finding | None:
     name = behaviour.operator_with_label(label, function) or behaviour.operator_with_label(
         label.replace("cuda", "cpu"), function
     )
-    operator = evidence.operator(name or (function and f"aten::{function}"))
+    calls = (site.call, site.inner_call) if site else ()
+    in_extension = any(call and re.match(r"torch\.ops\.(?!aten\.)", call.text) for call in calls)
+    operator = None if in_extension else evidence.operator(name or (function and f"aten::{function}"))
     function = function or (operator and keys.base_name(operator.name))
-    blame = Blame(site, lambda tensor: tensor.dtype == dtype, behaviour.fixed_slots(function))
+    may_be_indices = "int" in dtype or dtype == "bool"
+    spared = behaviour.fixed_slots(function) if may_be_indices else []
+    blame = Blame(site, lambda tensor: tensor.dtype == dtype, spared)
 
     device = keys.device_key(blame.tensor.device) if blame.tensor else _device_in(label)
     spelled = dtype if dtype == (failure.dtype or "").lower() else f"{dtype} ({failure.dtype})"
     subject = operator.name if operator else function or f"the kernel {label}"
     summary = f"{subject} does not support {spelled}" + (f" on {device}" if device else "")
     fixes, notes = _advice(label, dtype, function, blame, evidence)
-    source = evidence.label_source(label)
+    # An extension's kernel may bear the same label as one of torch's.
+    source = None if in_extension else evidence.label_source(label)
     links = ((f"{label} and its dtypes", source),) if source and source.url else ()
     return Finding(
         "unsupported-dtype", summary, tuple(fixes), tuple(notes), blame.tensors, operator, device, links
@@ -76,7 +82,8 @@ def _advice(
     if target is None:
         real = Fix("use the real part", blame.converted("{}.real"), "drops the imaginary part")
         size = Fix("use the magnitude", blame.converted("{}.abs()"), "drops the phase")
-        return ([size, real] if dtype.startswith("complex") else []), []
+        takes_floats = "float32" in supported or not supported
+        return ([size, real] if dtype.startswith("complex") and takes_floats else []), []
     fixes = [_cast(dtype, target, blame, evidence)]
     notes = []
     on_cpu = blame.tensor.device == "cpu" if blame.tensor else _device_in(label) != "CUDA"
@@ -131,7 +138,7 @@ def _cast(dtype: str, target: str, blame: Blame, evidence: Evidence) -> Fix:
     requested = [o for o in blame.call.operands if o.slot == "dtype"] if blame.call else []
     if blame.call and requested and not blame.operands:
         code = rewritten(blame.call, {requested[0]: f"torch.{target}"})
-        return Fix(f"ask for {target}, and convert the result if you need {dtype}", code, cost)
+        return Fix(f"ask for {target}, and convert the result if you need {dtype}", code)
     which = "every such argument" if len(blame.operands) != 1 else "it"
     return Fix(f"convert {which} to {target}", blame.converted(template), blame.caveat(cost))
 

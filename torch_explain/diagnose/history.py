@@ -33,6 +33,8 @@ def advice(operator: str, key: str, evidence: Evidence) -> tuple[list[Fix], list
     if layout == "strided" and (minor := next(generic, None)):
         text = f"try an upgrade: torch {minor} builds it from other operators, which may run on {key}; {have}"
         return [Fix(text, _upgrade(minor, evidence))], []
+    if key == "CPU":
+        return [], []  # an operator without one is made for some other kind of tensor
     if declaring:
         return [], [f"torch {declaring[-1]} was the last release to declare a {key} kernel"]
     return [], [f"no release up to {list(support)[-1]} declares a {key} kernel"]

@@ -15,8 +15,8 @@ EXPLANATIONS = (
         "A generic kernel is registered for every layout, but it may ask for sizes, strides or one block of "
         "memory, which sparse, nested, mkldnn and quantized tensors do not have in the usual form. The error "
         "then names that inner step, and not the call that you wrote. The fixes are those for a missing kernel.",
-        "torch.eye(3).to_sparse_csr().cumsum(0)",
-        "torch.eye(3).to_sparse_csr().to_dense().cumsum(0)",
+        "F.gelu(torch.eye(3).to_sparse_csr())",
+        "F.gelu(torch.eye(3).to_sparse_csr().to_dense())",
     ),
 )
 
@@ -52,7 +52,9 @@ def unsupported_layout(failure: Failure, evidence: Evidence) -> Finding | None:
     layout = blame.tensor.layout if blame.tensor else layout
     function = blame.function if blame.call else None
     operator = evidence.operator(failure.operator or (function and f"aten::{function}"))
-    subject = {"getitem": "indexing", "setitem": "indexing"}.get(function or "", function) or "the operation"
+    subject = (
+        "indexing" if function in ("getitem", "setitem") else f"`{function}`" if function else "the call"
+    )
     summary = f"{subject} does not work on {keys.a_tensor(layout)}"
     if failure.kind == "storage":
         summary += ": it needs " + _NEEDS.get(failure.name or "", "a dense tensor's strides")

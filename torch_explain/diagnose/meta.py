@@ -97,8 +97,8 @@ def _model_on_meta(model: Model, failure: Failure) -> Finding:
         owner, _, buffer = unsaved[0].rpartition(".")
         module = f'{name}.get_submodule("{owner}")' if owner else name
         code = f"{module}.{buffer} = ...  # as its __init__ does, on a real device"
-        text = f"no checkpoint holds {listing(unsaved, 2)}, so compute that again"
-        fixes.append(Fix(text, code, "needed as well as the weights" if saved else None))
+        text = f"{'also ' if fixes else ''}compute {listing(unsaved, 2)} again, which no checkpoint holds"
+        fixes.append(Fix(text, code))
     amount = "every weight" if len(empty) == len(model.weights) else "part"
     summary = (
         f"{amount} of {model.name or 'the model'} is on the meta device, where it has a shape and no data"

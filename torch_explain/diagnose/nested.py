@@ -12,6 +12,10 @@ _NEUTRAL_PADDING = {
     'float("-inf")': ("softmax", "log_softmax", "logsumexp", "logcumsumexp", "amax", "argmax", "cummax"),
     'float("inf")': ("amin", "argmin", "cummin"),
 }
+_SHAPE_CHANGES = (
+    "view", "reshape", "expand", "broadcast_to", "narrow", "narrow_copy", "select", "unflatten", "unfold",
+    "as_strided", "repeat", "permute", "transpose", "split", "split_with_sizes", "sum_to_size",
+)  # fmt: skip
 
 
 def advice(blame: Blame) -> list[Fix]:
@@ -48,7 +52,11 @@ def advice(blame: Blame) -> list[Fix]:
     )
     if blame.sole_input and (neutral or behaviour.keeps_zero(call.function)):
         return [Fix("pad it to a dense tensor", code, "only the entries under the mask are real"), each]
-    return [each, Fix("pad it to a dense tensor", code, "the padding joins in unless you mask it out")]
+    padded = Fix("pad it to a dense tensor", code, "the padding joins in unless you mask it out")
+    # The other tensors, and any sizes, are meant for the whole batch.
+    others = [operand for operand in call.operands if operand not in culprits]
+    on_batch = any(o.tensors or o.slot == "index" for o in others) or call.function in _SHAPE_CHANGES
+    return [padded] if on_batch else [each, padded]
 
 
 def _padding(name: str, value: str) -> str:

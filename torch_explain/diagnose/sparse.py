@@ -34,7 +34,7 @@ def advice(
     if not any(fixes):
         fixes.append(_other_layout(layout, operator, blame, evidence))
     dense, notes = _dense(blame)
-    return [fix for fix in (*fixes, dense) if fix], notes
+    return [fix for fix in (*fixes, dense) if fix] or [_few_rows(layout, blame)], notes
 
 
 def _as_coo(text: str, layout: str) -> str:
@@ -105,9 +105,11 @@ def _stored_values(function: str | None, layout: str, blame: Blame) -> Fix | Non
         )
     else:
         code = "" if name == source.text else f"{name} = {source.text}\n"
-        code += f"out = torch.sparse_csr_tensor({name}.crow_indices(), {name}.col_indices(), {values}, {name}.shape)"
+        code += f"out = torch.sparse_csr_tensor({name}.crow_indices(), {name}.col_indices(),\n"
+        code += f"                              {values}, {name}.shape, check_invariants=False)"
     text = f"{function}(0) is 0, so apply it to the stored values alone"
-    return Fix(text, code, "unstored entries get no gradient")
+    arguments = "" if blame.call else "; pass any other arguments as before"
+    return Fix(text, code, f"unstored entries get no gradient{arguments}")
 
 
 def _other_layout(layout: str, operator: Operator | None, blame: Blame, evidence: Evidence) -> Fix | None:
@@ -138,6 +140,12 @@ def _dense(blame: Blame) -> tuple[Fix | None, list[str]]:
         if behaviour.keeps_zero(blame.function):
             cost += ", and as much again for the result"
     return Fix("make it dense", blame.converted("{}.to_dense()"), blame.caveat(cost)), []
+
+
+def _few_rows(layout: str, blame: Blame) -> Fix:
+    name = _as_coo(atom(blame.operands[0]) if blame.operands else PLACEHOLDER, layout)
+    code = f"{name}.index_select(0, rows).to_dense()"
+    return Fix("make only some rows dense at a time", code, "right only if the rows do not affect each other")
 
 
 def _sparse_gradients(blame: Blame, evidence: Evidence) -> tuple[list[Fix], list[str]]:

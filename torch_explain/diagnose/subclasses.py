@@ -142,8 +142,6 @@ def dispatch_recursion(failure: Failure, evidence: Evidence) -> Finding | None:
     if loop is None:
         summary = "a __torch_dispatch__ keeps calling an operator on its own subclass, and so calls itself"
         return Finding("subclass-recursion", summary, (unwrap, pass_on))
-    summary = (
-        f"{loop.subclass}.__torch_dispatch__ calls an operator on a {loop.subclass}, and so calls itself"
-    )
+    summary = f"{loop.subclass}.__torch_dispatch__ calls an operator on its own subclass, and so calls itself"
     notes = (f"the loop is at {loop.place}" + (f", on {loop.operator}" if loop.operator else ""),)
     return Finding("subclass-recursion", summary, (unwrap if loop.wrapped else pass_on,), notes)

@@ -43,7 +43,9 @@ def _cause(name: str, evidence: Evidence) -> Finding:
             f"{name} was not registered yet at the time", Fix("define or import it before its first use")
         )
     if near := get_close_matches(keys.base_name(name), siblings, n=3, cutoff=0.75):
-        fix = Fix(f"did you mean {' or '.join(near)}?", f"torch.ops.{namespace}.{near[0]}")
+        fix = Fix(
+            f"did you mean {listing(near).replace(' and ', ' or ')}?", f"torch.ops.{namespace}.{near[0]}"
+        )
         return _finding(f"{namespace} has no operator named {keys.base_name(name)}", fix)
     if is_core(name):
         search = Fix("look for it under another name", f"torch-explain search {keys.base_name(name)}")
@@ -120,7 +122,7 @@ def collected_library(name: str, method: str, evidence: Evidence) -> Fix | None:
     """torch keeps no trace of a collected Library, but the user's file shows one that nothing holds."""
     source = "".join(evidence.live.source_lines()) if evidence.live else ""
     namespace, base = keys.namespace(name), keys.base_name(name)
-    made = re.search(rf"""(?m)^([ \t]*)(\w+ = )?[\w.]*Library\((["']{namespace}["'][^)\n]*)\)""", source)
+    made = re.search(rf"""(?m)^([ \t]*)(\w+ ?= ?)?[\w.]*Library\((["']{namespace}["'][^)\n]*)\)""", source)
     registers = re.search(rf"""\.{method}\(\s*["'](?:{namespace}::)?{base}\b""", source)
     if not (made and registers) or (made[2] and not made[1]):
         return None

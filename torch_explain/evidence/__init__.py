@@ -113,7 +113,8 @@ class Evidence:
         if name is None:
             return None
         if self.torch:
-            registered = dispatcher.all_registrations(self.torch, name)
+            if (registered := dispatcher.all_registrations(self.torch, name)) is None:
+                return None
         elif self._failure and self._failure.operator == name:
             registered = dispatcher.registrations_in_message(self._failure.text)
         else:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from types import FunctionType
 from typing import Any, NamedTuple
 
 from torch_explain import keys
@@ -55,7 +54,8 @@ def registered_function(operator: str, key: str) -> PythonFunction | None:
     if key == "Meta":
         return dispatcher.describe_function(definition.get("_abstract_fn"))
     wrapper = definition.get("_backend_fns", {}).get(None if keys.is_composite(key) else key.lower())
-    if type(wrapper) is FunctionType and wrapper.__closure__:
+    wrapper = dispatcher.unwrap(wrapper)
+    if wrapper and wrapper.__closure__ and str(wrapper.__globals__.get("__name__")).startswith("torch."):
         cells = dict(zip(wrapper.__code__.co_freevars, wrapper.__closure__, strict=True))
         return dispatcher.describe_function(cells["fn"].cell_contents) if "fn" in cells else None
     return dispatcher.describe_function(wrapper)

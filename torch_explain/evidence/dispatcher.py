@@ -101,18 +101,22 @@ def python_kernel(torch: Any, operator: str, key: str) -> PythonFunction | None:
     return describe_function(kernels.get(getattr(torch._C.DispatchKey, key, None)))
 
 
-def describe_function(function: object) -> PythonFunction | None:
+def unwrap(function: object) -> FunctionType | None:
+    """`inspect.unwrap` would run the attribute hooks of a callable object."""
     for _ in range(20):
         if type(function) is not FunctionType:
             return None
         if "__wrapped__" not in function.__dict__:
-            code = function.__code__
-            module = function.__globals__.get("__name__")
-            # A decorator may have lent its name to a closure that does the work.
-            name = function.__qualname__.replace(".<locals>", "")
-            return PythonFunction(f"{module}.{name}", code.co_filename, code.co_firstlineno)
+            return function
         function = function.__dict__["__wrapped__"]
     return None
+
+
+def describe_function(function: object) -> PythonFunction | None:
+    if (plain := unwrap(function)) is None:
+        return None
+    name = f"{plain.__globals__.get('__name__')}.{plain.__qualname__.replace('.<locals>', '')}"
+    return PythonFunction(name, plain.__code__.co_filename, plain.__code__.co_firstlineno)
 
 
 def quantized_engines(torch: Any) -> list[str]:

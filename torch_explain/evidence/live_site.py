@@ -6,7 +6,7 @@ import ast
 import linecache
 from functools import cached_property
 from inspect import getattr_static
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from types import BuiltinFunctionType, FunctionType, ModuleType, TracebackType
 from typing import Any, NamedTuple
 
@@ -68,7 +68,11 @@ class LiveSite:
             in_place = bool(inner_call and inner_call.in_place)
             call = call._replace(function=function, in_place=in_place, direct=reaches and is_leaf)
         elif call:
-            call = call._replace(direct=call.direct and all(map(_is_on_the_way, below)))
+            # A subclass's handler is part of the call that reached it.
+            before_handler = takewhile(
+                lambda f: "torch_function" not in f.function and "torch_dispatch" not in f.function, below
+            )
+            call = call._replace(direct=call.direct and all(map(_is_on_the_way, before_handler)))
         path, innermost = self._module_path()
         return CallSite(
             frames.shown_file(user.file),
@@ -190,6 +194,8 @@ class LiveSite:
             name = vars(callee).get("__name__") if callee is not MISSING else None
             function = (name or (call.callee or "").split(".")[3]).partition(".")[0]
             call = call._replace(function=function, in_place=call.in_place or function.endswith("_"))
+        elif class_module(callee) == "torch._library.custom_ops":
+            call = call._replace(function=vars(callee).get("_name"))
         elif callee is not MISSING and type(values[0] if values else None) is not ModuleType:
             call = call._replace(direct=False)
         return call, [value for value in values if self._inspector.is_tensor(value)]

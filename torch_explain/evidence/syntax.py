@@ -67,6 +67,8 @@ def parse(text: str, *, stores: bool = False) -> Expression | None:
         in_place = mutates or (function or "").endswith("_")
     elif isinstance(node, ast.Subscript):
         function, slots = "setitem" if stores else "getitem", [(0, node.value), ("index", node.slice)]
+    elif isinstance(node, ast.Attribute):
+        function, slots = node.attr, [(0, node.value)]
     elif parts := _operator_parts(node):
         function, slots = _OPERATORS.get(type(parts[0]).__name__), list(enumerate(parts[1]))
         in_place = isinstance(node, ast.AugAssign)

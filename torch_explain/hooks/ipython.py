@@ -41,8 +41,8 @@ def _show(shell: "Any", original: "Any", args: "tuple[Any, ...]", kwargs: "dict[
     error = getattr(sys, "last_value", None) if error is None else error
     shown = state.shown
     # rich puts a printer of its own on the instance, which ignores the list that we would add to.
-    has_own_printer = "_showtraceback" in vars(shell)
     printer = shell._showtraceback
+    has_own_printer = getattr(printer, "__self__", None) is not shell
 
     def print_with_diagnosis(kind: "Any", value: "Any", lines: list[str]) -> "Any":
         if state.shown == shown and (text := printing.text_for(value)):
@@ -56,7 +56,7 @@ def _show(shell: "Any", original: "Any", args: "tuple[Any, ...]", kwargs: "dict[
         result = original(*args, **kwargs)
     finally:
         if not has_own_printer:
-            del shell._showtraceback
+            shell._showtraceback = printer
     if state.shown == shown:
         printing.print_for(error)
     return result

@@ -10,11 +10,19 @@ if TYPE_CHECKING:
     from types import ModuleType
     from typing import Any
 
+# In place of an adapter, for a module that acts differently when it finds someone's hook installed.
+LOAD_WITHOUT_HOOKS = ""
+
 
 class _Watcher:
     def __init__(self) -> None:
         self.adapters: dict[str, str] = {}
         self._searching: set[str] = set()
+
+    def uninstall(self) -> None:
+        self.adapters = {}
+        sys.meta_path = [finder for finder in sys.meta_path if finder is not self]
+        patches.undo_all()
 
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "ModuleSpec | None":
         if name not in self.adapters or name in self._searching:
@@ -42,8 +50,16 @@ class _AttachAfterLoading:
 
     def exec_module(self, module: "Any") -> None:
         module.__loader__ = module.__spec__.loader = self._loader
-        self._loader.exec_module(module)
-        _attach(module.__spec__.name, module)
+        name = module.__spec__.name
+        if _watcher.adapters.get(name) != LOAD_WITHOUT_HOOKS:
+            self._loader.exec_module(module)
+            _attach(name, module)
+            return
+        uninstall()
+        try:
+            self._loader.exec_module(module)
+        finally:
+            sys.modules["torch_explain.hooks"].install()
 
 
 _watcher = _Watcher()
@@ -59,9 +75,11 @@ def watch(adapters: dict[str, str]) -> None:
             _attach(name, module)
 
 
-def stop() -> None:
-    _watcher.adapters = {}
-    sys.meta_path = [finder for finder in sys.meta_path if finder is not _watcher]
+def uninstall(*, only_stale: bool = False) -> None:
+    """A tool that empties sys.modules leaves the hooks of an earlier copy of this package behind."""
+    for finder in [_watcher, *sys.meta_path]:
+        if type(finder).__module__ == __name__ and not (only_stale and finder is _watcher):
+            finder.uninstall()  # type: ignore[attr-defined]
 
 
 def _attach(name: str, module: "ModuleType") -> None:

@@ -67,6 +67,8 @@ def occurrences(error: BaseException, *, chain: bool = True, skip_explained: boo
 def message_of(error: BaseException) -> str:
     """Only text that is there already: str() of a KeyError, say, would print a tensor again."""
     kind = type(error)
+    if _MODULE(kind) == "ray.exceptions":
+        return str(error)  # it only returns the worker's traceback, which is not among its arguments
     parts = [f"{_NAME(kind)}:"]
     for argument in _ARGS(error):
         if type(argument) is str:
@@ -75,8 +77,6 @@ def message_of(error: BaseException) -> str:
             parts.append(str(argument))
         elif issubclass(type(argument), BaseException):
             parts += [inner for inner in _ARGS(argument) if type(inner) is str]
-    if _MODULE(kind) in ("ray.exceptions", "torch._subclasses.fake_tensor"):
-        # These keep their text outside their arguments.
-        attributes = vars(error)
-        parts += [str(attributes[name]) for name in ("traceback_str", "func") if name in attributes]
+    if _MODULE(kind) == "torch._subclasses.fake_tensor" and len(parts) == 1:
+        parts.append(str(vars(error).get("func")))
     return " ".join(parts)

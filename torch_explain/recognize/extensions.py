@@ -13,5 +13,6 @@ WORDINGS = (
     Wording("subclass", "{name} dispatch: attempting to run {dotted}, this is not supported"),
     Wording("sharding", "Operator {dotted} does not have a sharding strategy registered"),
     Wording("mixed-dtensor", "{dotted}: got mixed torch.Tensor and DTensor"),
+    Wording("mixed-dtensor", "{dotted} got mixed torch.Tensor and DTensor"),
     Wording("recursion", "RecursionError: maximum recursion depth exceeded"),
 )

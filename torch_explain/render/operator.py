@@ -45,7 +45,7 @@ def lay_out(
         if kernel.source and kernel.source not in shapes:
             lines.append([span("      "), *kernels.link(kernel.source)])
         if kernel.computes:
-            lines.append([span("      computed in ", "faint"), *kernels.link(kernel.computes)])
+            lines.append([span("      inner loop: ", "faint"), *kernels.link(kernel.computes)])
     return lines + _support(support)
 
 

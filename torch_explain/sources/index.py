@@ -47,14 +47,14 @@ class Index:
 
         def distance(release: Release) -> tuple[int, ...]:
             version = self.versions[release]
-            major, minor, patch = (abs(a - b) for a, b in zip(version.release, wanted.release, strict=True))
+            (major, minor, patch), (own_major, own_minor, own_patch) = version.release, wanted.release
             other_build = version.ref != wanted.ref
             return (
                 other_build,
                 other_build and not version.is_release,
-                major * 1000 + minor,
+                abs((major - own_major) * 1000 + minor - own_minor),
                 release.ledger_checksum != checksum,
-                patch,
+                abs(patch - own_patch),
             )
 
         return sorted(self.versions, key=distance)
@@ -76,16 +76,28 @@ class Index:
         self._merged(lambda file: {release: file.schemas(release) for release in file.releases[:1]})
 
     def _declarations(self, name: str) -> dict[Release, Declaration]:
-        return self._merged(lambda file: file.declarations(name))
+        return self._merged(lambda file: file.declarations(name), _with_places_of)
 
-    def _merged(self, read: Callable[[IndexFile], dict[Release, _Value]]) -> dict[Release, _Value]:
+    def _merged(
+        self,
+        read: Callable[[IndexFile], dict[Release, _Value]],
+        combine: Callable[[_Value, _Value], _Value] = lambda preferred, _: preferred,
+    ) -> dict[Release, _Value]:
         merged: dict[Release, _Value] = {}
         for file in reversed(self.files):
             try:
-                merged.update(read(file))
+                for release, value in read(file).items():
+                    merged[release] = combine(value, merged[release]) if release in merged else value
             except UnusableIndex as problem:
                 self.problems[file.path] = str(problem)
         return merged
+
+
+def _with_places_of(preferred: Declaration, other: Declaration) -> Declaration:
+    """An index of a CPU-only or macOS build lacks places that the shipped one has."""
+    others = {kernel[:4]: kernel for kernel in other.kernels}
+    kernels = (kernel if kernel.place else others.get(kernel[:4], kernel) for kernel in preferred.kernels)
+    return preferred._replace(schema=preferred.schema or other.schema, kernels=tuple(kernels))
 
 
 @cache

@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import time
 import zlib
+from collections.abc import Callable
+from typing import TypeVar
 
 from torch_explain import settings
 from torch_explain.sources import cache
@@ -12,6 +14,7 @@ from torch_explain.sources.declarations import LEDGER_PATH, Declaration, Declare
 
 MAX_BYTES = 2 << 20
 _RETRY_AFTER_SECONDS = 600
+_Result = TypeVar("_Result")
 
 # A loop that logs one error again and again must not wait for the network each time.
 _last_tried: dict[tuple[str, ...], float] = {}
@@ -31,7 +34,8 @@ class Fetcher:
             return None
         from torch_explain.sources.definitions import find_line
 
-        line = find_line(content.decode("utf-8", "replace"), declaration, kernel)
+        text = content.decode("utf-8", "replace")
+        line = _finished_by(self._deadline or 0, lambda: find_line(text, declaration, kernel))
         if line:
             self._keep(_line_file(ref, path, declaration, kernel), f"{path} {line}".encode())
         return line
@@ -96,22 +100,30 @@ def _tried_lately(*what: str) -> bool:
     return False
 
 
-def _download_by(url: str, deadline: float) -> bytes | str:
-    """The content, or why there is none. Only a thread can bound name look-ups and slow drips."""
+def _finished_by(deadline: float, work: Callable[[], _Result]) -> _Result | None:
+    """Only a thread can bound name look-ups, slow drips and the search of whatever arrives."""
     import threading
 
-    outcomes: list[bytes | str] = []
+    results: list[_Result] = []
     if time.monotonic() < deadline:
+        worker = threading.Thread(target=lambda: results.append(work()), daemon=True)
         try:
-            # Imported here: a fork while another thread holds an import lock can hang the child.
-            import requests  # noqa: F401
-
-            worker = threading.Thread(target=lambda: outcomes.append(_download(url, deadline)), daemon=True)
             worker.start()
-        except (ImportError, RuntimeError) as error:
-            return str(error)
+        except RuntimeError:
+            return None  # the interpreter is shutting down
         worker.join(deadline - time.monotonic())
-    return outcomes[0] if outcomes else "it took too long"
+    return results[0] if results else None
+
+
+def _download_by(url: str, deadline: float) -> bytes | str:
+    """The content, or why there is none."""
+    try:
+        # Imported here: a fork while another thread holds an import lock can hang the child.
+        import requests  # noqa: F401
+    except ImportError:
+        return "requests is not installed"
+    content = _finished_by(deadline, lambda: _download(url, deadline))
+    return "it took too long" if content is None else content
 
 
 def _download(url: str, deadline: float) -> bytes | str:

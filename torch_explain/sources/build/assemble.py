@@ -45,8 +45,9 @@ def with_places(declarations: Sequence[Declaration], readers: Sequence[Reader]) 
 
 
 def with_schemas(declarations: Iterable[Declaration], schemas: Mapping[str, str | None]) -> list[Declaration]:
-    """Fills in the schemas of `autogen:` overloads, which the ledger only names."""
-    return [each._replace(schema=each.schema or schemas.get(each.name)) for each in declarations]
+    """Fills in the schemas of `autogen:` overloads, which the ledger only names. A few were never generated."""
+    completed = [each._replace(schema=each.schema or schemas.get(each.name)) for each in declarations]
+    return [each for each in completed if each.schema] if schemas else completed
 
 
 def label_places(readers: Sequence[Reader]) -> dict[str, Place]:

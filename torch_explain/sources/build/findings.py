@@ -52,10 +52,7 @@ def read_ledger(ledger: Path, derivatives: Path) -> tuple[list[Declaration], int
         raise BuildError(str(error)) from error
     if not declarations:
         raise BuildError(f"{ledger.name} declares no operators")
-    # An empty table declares that there is no kernel, not that the default composite one applies.
-    entries = content.decode("utf-8", "replace").split("- func: ")
-    empty = {entry.partition("(")[0] for entry in entries if "\n  dispatch: {}" in entry}
-    return [d._replace(kernels=()) if d.name in empty else d for d in declarations], checksum(content)
+    return declarations, checksum(content)
 
 
 def only(items: Collection[T]) -> T | None:

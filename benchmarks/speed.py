@@ -1,0 +1,142 @@
+"""What the hooks cost, as ratios to peers in the same run: python benchmarks/speed.py"""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ROUNDS = 15
+PEERS = {
+    "pretty_errors": "import pretty_errors",
+    "better_exceptions": "import better_exceptions; better_exceptions.hook()",
+    "friendly_traceback": "import friendly_traceback; friendly_traceback.install()",
+    "rich.traceback": "import rich.traceback; rich.traceback.install()",
+}
+OURS = "import torch_explain"
+
+IMPORT = """
+import time
+start = time.process_time()
+{}
+print(time.process_time() - start)
+"""
+ERROR = """
+{}
+import io, json, os, resource, sys, time, torch
+def resident():
+    return int(open("/proc/self/statm").read().split()[1]) * resource.getpagesize()
+def report():
+    h = torch.ones(2, 2).to_sparse()
+    try:
+        torch.nn.functional.gelu(h)
+    except Exception:
+        sys.stderr = io.StringIO()
+        start = time.process_time()
+        sys.excepthook(*sys.exc_info())
+        return time.process_time() - start
+try:
+    torch.nn.functional.gelu(torch.ones(2, 2).to_sparse())
+except Exception:
+    before = resident()
+first = report()
+grown = resident() - before
+again = sorted(report() for _ in range(21))[10]
+before = resident()
+for _ in range({}):
+    report()
+print(json.dumps([first, again, grown, resident() - before]))
+"""
+UNRELATED = """
+import json, timeit, traceback, torch_explain
+def step(): return {}["key"]
+def train(): step()
+def report():
+    try:
+        train()
+    except KeyError:
+        traceback.format_exc()
+times = {torch_explain.install: [], torch_explain.uninstall: []}
+for _ in range(40):
+    for switch in times:
+        switch()
+        times[switch].append(timeit.timeit(report, number=200))
+print(json.dumps([min(seconds) for seconds in times.values()]))
+"""
+QUIET = """
+import sys, torch_explain, torch
+calls = []
+sys.setprofile(lambda frame, *_: calls.append(frame.f_code.co_filename))
+try:
+    torch.nn.functional.gelu(torch.ones(2, 2).to_sparse())
+except Exception:
+    torch.ones(2) + 1
+sys.setprofile(None)
+print(sum("torch_explain" in file for file in calls))
+"""
+
+
+def measure(source, **variables):
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "case.py").write_text(source)
+        environment = {key: value for key, value in os.environ.items() if not key.startswith("TORCH_EXPLAIN")}
+        command = [sys.executable, "case.py"]
+        return json.loads(subprocess.check_output(command, cwd=folder, env=environment | variables))
+
+
+def medians(sources, rounds):
+    """Takes turns, so that a busy moment falls on all alike."""
+    runs = [[measure(source) for source in sources.values()] for _ in range(rounds)]
+    columns = (
+        [run if isinstance(run, list) else [run] for run in column] for column in zip(*runs, strict=True)
+    )
+    return {
+        name: [statistics.median(values) for values in zip(*column, strict=True)]
+        for name, column in zip(sources, columns, strict=True)
+    }
+
+
+def main():
+    modules = "import sys; print(sum('torch_explain' in name for name in sys.modules))"
+    print(f"modules imported with the variable unset: {measure(modules)}")
+    print(f"calls into torch_explain on an operator call and a try/except: {measure(QUIET)}")
+
+    ours = {"torch_explain": OURS, "start-up": "import _torch_explain_startup"}
+    imports = medians({name: IMPORT.format(code) for name, code in (ours | PEERS).items()}, ROUNDS)
+    fastest = min(imports[name][0] for name in PEERS)
+    for name, [seconds] in imports.items():
+        print(f"import {name}: {seconds * 1e3:.2f} ms, {seconds / fastest:.2f} of the fastest peer")
+
+    hooked, plain = measure(UNRELATED)
+    print(f"format_exc() of an unrelated error: {hooked / plain:.2f} times plain")
+
+    hooks = {"plain": "", "ours": OURS, "rich": PEERS["rich.traceback"]}
+    errors = medians({name: ERROR.format(code, 0) for name, code in hooks.items()}, 7)
+    first, again, rich = (
+        errors[name][n] - errors["plain"][n] for name, n in (("ours", 0), ("ours", 1), ("rich", 0))
+    )
+    print(
+        f"first diagnosis: {first * 1e3:.1f} ms, {first / rich:.2f} of rich.traceback's {rich * 1e3:.1f} ms"
+    )
+    print(f"memory of the first diagnosis: {errors['ours'][2] / 1e6:.1f} MB")
+    print(f"the same error again: {again * 1e3:.2f} ms, 1/{first / again:.0f} of the first")
+    print(f"memory growth over 10,000 repeats: {measure(ERROR.format(OURS, 10_000))[3] / 1e6:.2f} MB")
+
+    timed = "import subprocess, sys, time\nstart = time.perf_counter()\n"
+    timed += (
+        "subprocess.run([sys.executable, *{}], stdout=subprocess.DEVNULL)\nprint(time.perf_counter() - start)"
+    )
+    commands = {
+        "op": ["-m", "torch_explain", "op", "gelu", "--torch-version", "2.9.0"],
+        "torch": ["-c", "import torch"],
+    }
+    [op], [torch] = medians({name: timed.format(command) for name, command in commands.items()}, 7).values()
+    print(f"`op` with a version: {op * 1e3:.0f} ms, {op / torch:.3f} of `import torch`")
+    look_up = "from torch_explain.sources import index\n" + IMPORT.format("index.load().declarations('gelu')")
+    print(f"a cold look-up in the index: {medians({'': look_up}, 7)[''][0] * 1e3:.1f} ms")
+
+
+if __name__ == "__main__":
+    main()

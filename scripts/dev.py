@@ -1,0 +1,53 @@
+"""Sets up .venv with the pinned torch, then runs one job in it. Needs only Python 3.10 or later.
+
+python3 scripts/dev.py demo
+python3 scripts/dev.py test [PYTEST ARGUMENTS]
+python3 scripts/dev.py lint
+python3 scripts/dev.py bench speed|logs|sweep [ARGUMENTS]
+"""
+
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+TORCH = "torch==2.13.0"
+EXTRAS = {"demo": "", "test": "[test,hosts]", "lint": "[lint]", "bench": "[test,bench]"}
+
+
+def run(*command: object) -> None:
+    if status := subprocess.call([str(part) for part in command], cwd=ROOT):
+        sys.exit(status)
+
+
+def environment(extras: str) -> Path:
+    scripts = ROOT / ".venv" / ("Scripts" if os.name == "nt" else "bin")
+    if not any(scripts.glob("pip*")):
+        venv.create(scripts.parent, with_pip=True)
+    print(f"Installing {TORCH} and this package into .venv; the first time takes minutes.", flush=True)
+    run(scripts / "python", "-m", "pip", "install", "-qq", TORCH, "--editable", f".{extras}")
+    return scripts
+
+
+def main() -> None:
+    job, *arguments = sys.argv[1:] or [""]
+    if job not in EXTRAS or (job == "bench" and not arguments):
+        sys.exit(__doc__)
+    scripts = environment(EXTRAS[job])
+    if job == "demo":
+        run(scripts / "torch-explain", "demo")
+    elif job == "test":
+        run(scripts / "python", "-m", "pytest", "-n", "auto", "--maxprocesses=4", *arguments)
+    elif job == "bench":
+        run(scripts / "python", f"benchmarks/{arguments[0]}.py", *arguments[1:])
+    else:
+        run(scripts / "ruff", "check", ".")
+        run(scripts / "ruff", "format", "--check", ".")
+        run(scripts / "mypy")
+        run(scripts / "lint-imports", "--no-cache")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,321 @@
+"""Each fix is run as printed, and its numbers are held against a dense or float reference."""
+
+import pytest
+import torch
+from support import TORCH, needs_torch
+from torch.testing import assert_close
+
+from torch_explain.evidence import behaviour
+
+MATRIX = "dense = torch.tensor([[0.0, -1.5, 0.0], [2.0, 0.0, 0.5], [0.0, 0.25, -3.0]])\n"
+# Two entries share a place, which gives wrong numbers to any fix that forgets to coalesce.
+UNCOALESCED = (
+    "x = torch.sparse_coo_tensor([[0, 1, 1, 1, 2, 2], [1, 0, 0, 2, 1, 2]], [-1.5, 3, -1, 0.5, 0.25, -3])\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("layout", "call"),
+    [
+        (UNCOALESCED, "F.gelu(x)"),
+        (UNCOALESCED, "F.leaky_relu(x, negative_slope=0.3)"),
+        (UNCOALESCED, "F.gelu(input=x)"),
+        (UNCOALESCED, "F.gelu(x.t().t())"),
+        (UNCOALESCED, "F.gelu(\n    x,\n    approximate='tanh',\n)"),
+        (UNCOALESCED + "act = nn.ELU(0.7)\n", "act(x)"),
+        (UNCOALESCED, "torch.exp(x)"),
+        (UNCOALESCED, "F.hardtanh(x, 0.5, 1.0)"),
+        (UNCOALESCED, "x.cumsum(1)"),
+        (UNCOALESCED, "x[:, 1:]"),
+        (UNCOALESCED, "x[::2]"),
+        (UNCOALESCED, "x.narrow(0, 1, 2)"),
+        (UNCOALESCED, "torch.linalg.vector_norm(x)"),
+        (UNCOALESCED, "x.mean()"),
+        (UNCOALESCED, "x.contiguous()"),
+        (UNCOALESCED, "x.reshape(9)"),
+        (UNCOALESCED, "torch.maximum(x, dense)"),
+        (UNCOALESCED, "x.clamp_(-1, 1)"),
+        ("x = dense.to_sparse_csr()\n", "F.gelu(x)"),
+        ("x = dense.to_sparse_csr()\n", "x.cumsum(0)"),
+        ("x = dense.to_sparse_csr()\n", "torch.square(x)"),
+        ("x = dense.to_mkldnn()\n", "x.abs()"),
+        ("x = dense.to_mkldnn()\n", "torch.sin(x)"),
+    ],
+)
+def test_every_fix_for_a_layout_gives_the_dense_result(program, layout, call):
+    program.run(MATRIX + layout + "x = dense.clone()")
+    expected = program.run(call)
+    program.run(layout)
+    fixes = program.fixes(call)
+    assert fixes
+    for code in (code for code in fixes if " install " not in code):
+        program.run(layout)
+        assert_close(program.run(code).to_dense(), expected)
+
+
+def test_only_functions_that_keep_zero_get_the_stored_values(program):
+    program.run(MATRIX + UNCOALESCED)
+    assert ".values()" in program.fixes("F.gelu(x)")[0]
+    assert not any(".values()" in code for code in program.fixes("F.softplus(x)") + program.fixes("x.cos()"))
+
+
+def test_the_recorded_functions_do_keep_zero():
+    names = [name for name in behaviour._recorded()["keeps_zero"] if name != "dropout"]
+    assert len(names) > 40
+    for name in names:
+        assert not getattr(torch.ops.aten, name)(torch.zeros(3)).any(), name
+
+
+@pytest.mark.parametrize("call", ["F.softmax(x, dim=1)", "x.softmax(1)", "layer(x)"])
+def test_softmax_gives_no_weight_to_what_is_not_stored(program, call):
+    program.run(MATRIX + UNCOALESCED + "layer = nn.Softmax(1)")
+    [code] = program.fixes(call)
+    dense = program.names["dense"]
+    assert_close(program.run(code).to_dense(), dense.masked_fill(dense == 0, -torch.inf).softmax(1))
+
+
+def test_a_matrix_too_large_to_densify(program):
+    program.run("x = torch.sparse_coo_tensor([[5], [7]], [2.0], (10**6, 10**6))\nrows = torch.tensor([5])")
+    diagnosis = program.diagnose("x.cumsum(1)")
+    assert "do not use to_dense(): it would take 4 TB" in diagnosis["text"]
+    assert program.run(diagnosis["fixes"][0]["code"])[0, 7] == 2
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "nn.utils.clip_grad_norm_(model.parameters(), 0.5)",
+        "nn.utils.clip_grad_norm_(model.parameters(), max_norm=1 / 4, norm_type=1)",
+        "nn.utils.clip_grad_value_(model.parameters(), 0.1)",
+    ],
+)
+def test_clipping_sparse_gradients(program, call):
+    train = (
+        "torch.manual_seed(0)\nmodel = nn.Sequential(nn.Embedding(5, 3, sparse={}), nn.Linear(3, 1))\n"
+        "model(torch.tensor([1, 1, 1, 4])).sum().backward()\n"
+    )
+    gradients = "[p.grad.to_dense() for p in model.parameters()]"
+    expected = program.run(f"{train.format(False)}{call}\n{gradients}")
+    program.run(train.format(True))
+    diagnosis = program.diagnose(call)
+    assert "the sparse gradient is that of model.0.weight" in diagnosis["notes"]
+    assert_close(program.run(f"{diagnosis['fixes'][0]['code']}\n{gradients}"), expected)
+
+
+def test_a_dense_tensor_in_a_sparse_function(program):
+    dense = program.run(MATRIX + "dense")
+    result = program.run(program.fixes("torch.sparse.softmax(dense, 1)")[0])
+    assert_close(result.to_dense(), dense.masked_fill(dense == 0, -torch.inf).softmax(1))
+
+
+@pytest.mark.parametrize("layout", ["strided", pytest.param("jagged", marks=needs_torch(2, 6))])
+@pytest.mark.parametrize("call", ["x.cumsum(1)", "x.logcumsumexp(1)", "x.flip(1)", "torch.cumprod(x, 1)"])
+def test_nested_tensors_give_each_component_its_own_result(program, layout, call):
+    program.run("parts = [torch.randn(2, 4), torch.randn(5, 4)]")
+    expected = [program.run(f"x = parts[{n}][None]\n{call}")[0] for n in range(2)]
+    program.run(f"x = torch.nested.nested_tensor(parts{', layout=torch.jagged' * (layout == 'jagged')})")
+    result = program.run(program.fixes(call)[0])
+    if isinstance(result, list):
+        assert_close([part[0] for part in result], expected)
+    else:
+        assert_close(result[program.names["mask"]], torch.cat(expected).flatten())
+
+
+@pytest.mark.parametrize(
+    ("setup", "call", "reference"),
+    [
+        ("x = torch.arange(4)", "F.gelu(x)", "F.gelu(torch.arange(4.0))"),
+        ("x = torch.arange(4)", "x.softmax(0)", "torch.arange(4.0).softmax(0)"),
+        ("x = torch.tensor([True, False])", "abs_of = torch.abs\nabs_of(x)", "torch.tensor([1, 0])"),
+        ("x = torch.tensor([-1.0, 0.5, 2])", "x > 0 & x < 1", "torch.tensor([False, True, False])"),
+        ("x = torch.tensor([-1.0, 0.5, 2])", "y = x[x < 0 | x > 1]", "torch.tensor([True, False, True])"),
+        ("x = torch.tensor([0.0, 0.5]); y = x + 1", "x & y", "torch.tensor([False, True])"),
+        ("x = torch.tensor([0.0, 1.0])", "x.bitwise_not()", "torch.tensor([True, False])"),
+        ("x = torch.eye(2).half() * 2", "torch.linalg.lu_factor(x)", "torch.linalg.lu_factor(torch.eye(2) * 2)"),
+        ("x = torch.rand(2, 3).half(); y = x + 1", "torch.cdist(x, y)", "torch.cdist(x.float(), y.float())"),
+        ("x = torch.tensor([4.0, 6.0]); y = x + 2", "torch.gcd(x, y)", "torch.tensor([2, 2])"),
+        ("x = torch.tensor([[1, 2], [3, 9]]); y = torch.tensor([0, 1])", "F.cross_entropy(x, y)",
+         "F.cross_entropy(x.float(), y)"),
+        ("x = torch.rand(2, 3); y = torch.tensor([2, -100]).int()", "F.cross_entropy(x, y)",
+         "F.cross_entropy(x[:1], torch.tensor([2]))"),
+        ("x = torch.rand(2, 3); y = torch.tensor([2, 0]).int(); loss = nn.CrossEntropyLoss()", "loss(x, y)",
+         "loss(x, torch.tensor([2, 0]))"),
+        pytest.param("x = torch.tensor([2**31 + 1]).to(torch.uint32)", "x + x", "torch.tensor([2**32 + 2])",
+                     marks=needs_torch(2, 3)),
+        ("x = torch.tensor([3 + 4j])", "F.gelu(x)", "F.gelu(torch.tensor([5.0]))"),
+    ],
+)  # fmt: skip
+def test_the_dtype_follows_the_role(program, setup, call, reference):
+    program.run(setup)
+    diagnosis = program.diagnose(call)
+    assert diagnosis["code"] == "unsupported-dtype"
+    assert_close(program.run(diagnosis["fixes"][0]["code"]), program.run(reference))
+
+
+def test_a_model_in_float8(program):
+    program.run(
+        "model = nn.Sequential(nn.LayerNorm(2)).to(torch.float8_e4m3fn)\nx = torch.tensor([[1.0, 3.0]])"
+    )
+    program.run(program.fixes("model(x.to(torch.float8_e4m3fn))")[0])
+    assert_close(program.run("model(x)"), program.run("F.layer_norm(x, [2])"))
+
+
+QUANTIZED = """
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.fc = nn.Linear(4, 4)
+        {init}
+    def forward(self, x):
+        {forward}
+
+def quantized(model):
+    model.qconfig = torch.ao.quantization.get_default_qconfig(torch.backends.quantized.engine)
+    prepared = torch.ao.quantization.prepare(model.eval())
+    prepared(data)
+    return torch.ao.quantization.convert(prepared)
+
+torch.manual_seed(0)
+data = torch.randn(64, 4)
+model = Net()
+"""
+
+
+def assert_near_float(program, model="model"):
+    error = program.run(f"(quantized({model})(data) - model(data)).norm() / model(data).norm()")
+    assert error < 0.1
+
+
+def split_fix(code):
+    *setup, use = code.splitlines()
+    return "\n        ".join(setup), use
+
+
+@pytest.mark.parametrize("step", ["y + x", "y * x", "y * 2", "F.silu(y)"])
+def test_float_operations_in_a_quantized_model(program, step):
+    wrapped = "torch.ao.quantization.QuantWrapper(model)"
+    program.run(QUANTIZED.format(init="", forward=f"y = self.fc(x)\n        return {step}"))
+    init, use = split_fix(program.fixes(f"quantized({wrapped})(data)")[0])
+    program.run(QUANTIZED.format(init=init, forward=f"y = self.fc(x)\n        return {use}"))
+    assert_near_float(program, wrapped)
+
+
+def test_float_input_to_a_quantized_layer(program):
+    program.run(QUANTIZED.format(init="", forward="return self.fc(x)"))
+    init, use = split_fix(program.fixes("quantized(model)(data)")[0])
+    program.run(QUANTIZED.format(init=init, forward=f"return self.dequant({use})"))
+    assert_near_float(program)
+
+
+def test_float_input_to_a_quantized_model_of_torchs_own_layers(program):
+    program.run(QUANTIZED.format(init="", forward="pass") + "model = nn.Sequential(nn.Linear(4, 4))")
+    program.run("net = quantized(model)")
+    [code] = program.fixes("net(data)")
+    program.run(f"net = model\n{code}")
+    assert_near_float(program, "net")
+
+
+def test_a_quantized_tensor_outside_a_model(program):
+    program.run("x = torch.quantize_per_tensor(torch.tensor([0.5, 1.5]), 0.5, 0, torch.quint8)")
+    assert_close(program.run(program.fixes("x + x")[0]), torch.tensor([1.0, 3.0]))
+    assert_close(program.run(program.fixes("x.float()")[0]), torch.tensor([0.5, 1.5]))
+
+
+def test_a_model_left_on_meta(program):
+    program.run("""
+        class Net(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.fc = nn.Linear(2, 2)
+                self.register_buffer("steps", torch.arange(2.0), persistent=False)
+            def forward(self, x):
+                return self.fc(x) + self.steps
+        trained = Net()
+        state_dict = trained.state_dict()
+        with torch.device("meta"):
+            net = Net()
+    """)
+    diagnosis = program.diagnose('net.to("cpu")')
+    assert "still on meta: steps, fc.weight and fc.bias" in diagnosis["notes"]
+    program.run(diagnosis["fixes"][0]["code"])
+    diagnosis = program.diagnose('net.to("cpu")')
+    assert "still on meta: steps" in diagnosis["notes"]
+    program.run(diagnosis["fixes"][0]["code"].replace("...", "torch.arange(2.0)"))
+    assert_close(program.run('net.to("cpu")(torch.ones(2))'), program.run("trained(torch.ones(2))"))
+
+
+@pytest.mark.parametrize(
+    "derivative",
+    [
+        "torch.func.jvp({0}, (q,), (q.detach(),))[1]",
+        "torch.autograd.grad(torch.autograd.grad({0}(q).pow(2).sum(), q, create_graph=True)[0].sum(), q)[0]",
+    ],
+)
+def test_higher_derivatives_of_attention(program, derivative):
+    program.run("""
+        q = torch.randn(1, 2, 4, 8, requires_grad=True)
+        fused = lambda q: F.scaled_dot_product_attention(q, q, q)
+        written_out = lambda q: (q @ q.mT / 8**0.5).softmax(-1) @ q
+    """)
+    code = program.fixes(derivative.format("fused"))[0]
+    result = program.run(code.replace("...", f"out = {derivative.format('fused')}"))
+    assert_close(result, program.run(derivative.format("written_out")), atol=1e-4, rtol=1e-4)
+
+
+def test_equivalents_that_have_a_derivative(program):
+    program.run("a = torch.tensor([[5.0, 1.0], [2.0, 7.0]], requires_grad=True)\nb = 2")
+    assert_close(program.run(program.fixes("(a // b).sum().backward()")[0]), program.run("a // b"))
+    q, r = program.run(program.fixes("torch.geqrf(a)[0].sum().backward()")[0])
+    assert_close(torch.autograd.grad((q @ r).sum(), program.names["a"])[0], torch.ones(2, 2))
+
+
+def test_reverse_mode_in_place_of_forward_mode(program):
+    program.run("function, inputs = torch.pdist, torch.rand(3, 2, dtype=torch.float64)")
+    jacobian = program.run(program.fixes("torch.func.jvp(function, (inputs,), (inputs,))")[0])
+    # Distances grow in proportion to the points.
+    assert_close(torch.tensordot(jacobian, program.names["inputs"]), program.run("function(inputs)"))
+
+
+def test_vmap_without_a_rule(program):
+    program.run(
+        "batch = torch.eye(2)\nfirst = batch[0]\nfunction = lambda row: torch.tensor(row.equal(first))"
+    )
+    as_tensor, loop = program.fixes("torch.vmap(function)(batch)")
+    assert program.run(f"torch.vmap(lambda row: {as_tensor})(batch)").tolist() == [True, False]
+    assert program.run(loop).tolist() == [True, False]
+
+
+def test_a_device_that_is_not_here(program):
+    if torch.backends.mps.is_available():
+        pytest.skip("this machine has the device")
+    diagnosis = program.diagnose('torch.ones(2, device="mps")')
+    assert "kernels" not in diagnosis["text"] and "aten::empty" not in diagnosis["summary"]
+    program.run(diagnosis["fixes"][-1]["code"])
+    assert program.run("torch.ones(2, device=device)").tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("device", ["cuda:0", "mps"])
+def test_a_checkpoint_from_another_device(program, tmp_path, monkeypatch, device):
+    if torch.cuda.is_available() or torch.backends.mps.is_available():
+        pytest.skip("this machine has an accelerator")
+    with monkeypatch.context() as patch:
+        patch.setattr(torch.serialization, "location_tag", lambda storage: device)
+        torch.save(torch.arange(3), tmp_path / "saved.pt")
+    program.names["file"] = tmp_path / "saved.pt"
+    assert program.run(program.fixes("torch.load(file, weights_only=True)")[0]).tolist() == [0, 1, 2]
+
+
+def test_choosing_a_quantized_engine(program):
+    engine = torch.backends.quantized.engine
+    try:
+        source = 'torch.backends.quantized.engine = "none"\ntorch.ao.nn.quantized.Linear(2, 2)'
+        program.run(program.fixes(source)[0])
+        assert program.run("torch.ao.nn.quantized.Linear(2, 3).weight()").shape == (3, 2)
+    finally:
+        torch.backends.quantized.engine = engine
+
+
+@pytest.mark.skipif(TORCH > (2, 2), reason="later releases have the kernel")
+def test_half_on_the_cpu_in_an_old_release(program):
+    diagnosis = program.diagnose("x = torch.ones(2, 2).half()\ntorch.cumsum(x, 0)")
+    assert "upgrade: torch 2.13 runs cumsum in float16" in diagnosis["text"]

@@ -1,0 +1,142 @@
+"""`torch-explain log` on files as they are really saved, and on pipes."""
+
+import gzip
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+from support import GELU, MARKER, assert_diagnosed, gelu_error, on_terminal, posix
+
+TRACEBACK = 'Traceback (most recent call last):\n  File "/home/zoë/model.py", line 4, in f\n    F.gelu(h)\n'
+LOG = f"époque 1\n{TRACEBACK}NotImplementedError: {gelu_error()}\n"
+DTYPE = "RuntimeError: \"GeluKernelImpl\" not implemented for 'Long'\n"
+NOTEBOOK = {
+    "cells": [
+        {"cell_type": "markdown", "source": [DTYPE]},
+        {
+            "cell_type": "code",
+            "outputs": [
+                {"ename": "NotImplementedError", "evalue": str(gelu_error()), "traceback": LOG.split("\n")}
+            ],
+        },
+    ],
+    "nbformat": 4,
+}
+SAVED = {
+    "CRLF": LOG.replace("\n", "\r\n").encode(),
+    "CR": LOG.replace("\n", "\r").encode(),
+    "BOM": LOG.encode("utf-8-sig"),
+    "UTF-16": LOG.replace("\n", "\r\n").encode("utf-16"),
+    "UTF-16 big-endian": ("\ufeff" + LOG).encode("utf-16-be"),
+    "UTF-16 without a BOM": LOG.encode("utf-16-le"),
+    "Latin-1": LOG.encode("latin-1"),
+    "stray bytes": b"\xff\x00\x01" + LOG.encode().replace(b"with arg", b"with\xfe arg\x00"),
+    "progress bars": (" 5%|\u2588 |\r" * 200_000 + LOG).encode(),
+    "gzip": gzip.compress(LOG.encode()),
+    "gzip in parts": gzip.compress(LOG[:200].encode()) + gzip.compress(LOG[200:].encode()),
+    "gzip of UTF-16": gzip.compress(LOG.encode("utf-16")),
+    "JSON Lines": (
+        json.dumps({"step": 1}) + "\n" + json.dumps({"rank": 2, "error": {"text": LOG}}) + "\n"
+    ).encode(),
+    "notebook": json.dumps(NOTEBOOK, indent=1).encode(),
+}
+
+
+@pytest.fixture
+def log(cli, tmp_path):
+    def run(content, *arguments):
+        (tmp_path / "job.log").write_bytes(content if isinstance(content, bytes) else content.encode())
+        return cli("log", "job.log", *arguments)
+
+    return run
+
+
+@pytest.mark.parametrize("content", SAVED.values(), ids=SAVED)
+def test_each_way_of_saving(log, content):
+    found, clean = (json.loads(log(saved, "--json").stdout) for saved in (content, LOG))
+    for field in ("summary", "call_site", "kernels", "fixes", "count"):
+        assert found[field] == clean[field]
+
+
+def test_distinct_failures_come_in_order_with_counts(log):
+    result = log("".join(f"[rank{rank}]: {DTYPE}" for rank in (0, 1, 2, 7)) + LOG * 1000)
+    assert (result.returncode, result.stderr) == (0, "")
+    first, second = result.stdout.split("\n\n" + MARKER)
+    assert "seen 4 times on ranks 0-2, 7, first at job.log:1" in first
+    assert "seen 1,000 times, first at job.log:9" in second
+
+
+def test_several_files_are_one_job(cli, tmp_path):
+    for name, text in (("a.log", LOG), ("b.log", LOG), ("env.txt", "torch==2.4.0")):
+        (tmp_path / name).write_text(text, encoding="utf-8")
+    found = json.loads(cli("log", "a.log", "b.log", "env.txt", "--json").stdout)
+    assert (found["count"], found["file"], found["torch_version"]) == (2, "a.log", "2.4.0")
+
+
+def test_markdown_cannot_be_broken_out_of(log):
+    lines = log(LOG.replace("F.gelu(h)", "x = '```' <img src=x>"), "--markdown").stdout.splitlines()
+    assert (lines[0], lines[-1]) == ("````text", "````")
+
+
+@pytest.mark.parametrize(
+    ("content", "status", "message"),
+    [
+        (b"", 1, "found no error"),
+        (b"all is well\n", 1, "found no error"),
+        (bytes(range(256)) * 40, 2, "cannot read job.log: it is a binary file"),
+        (b"PK\x03\x04" + bytes(40), 2, "it is a zip file"),
+        (b"\x1f\x8b" + b"x" * 40, 2, "gzip data is corrupt"),
+    ],
+)
+def test_bad_input_gets_one_line(log, content, status, message):
+    result = log(content)
+    assert (result.returncode, result.stdout) == (status, "")
+    assert message in result.stderr and result.stderr.count("\n") == 1
+
+
+def test_what_can_be_read_is_still_reported(cli, log):
+    for result, message in (
+        (log(gzip.compress(LOG.encode())[:-8]), "cut short"),
+        (log(LOG, "absent.log"), "cannot read absent.log: No such file"),
+        (log(LOG, "."), "it is a directory"),
+    ):
+        assert result.returncode == 2 and message in result.stderr
+        assert_diagnosed(result.stdout)
+    assert "'six' is not a torch version" in log(LOG, "--torch-version", "six").stderr
+
+
+def test_a_very_long_line_is_read_and_reported(log):
+    result = log("x " * 2_000_000 + DTYPE)
+    assert result.returncode == 0 and "was read in pieces" in result.stderr
+
+
+def test_a_pipe_is_answered_before_it_ends_and_torch_is_not_imported():
+    command = [sys.executable, "-X", "importtime", "-m", "torch_explain", "log"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, **pipes, encoding="utf-8") as process:
+        process.stdin.write(LOG)
+        process.stdin.flush()
+        assert process.stdout.readline().startswith(GELU)
+        _, stderr = process.communicate(LOG, timeout=60)
+    assert process.returncode == 0
+    assert "seen 2 times, first at <stdin>:5: aten::gelu has no kernel" in stderr
+    assert " torch\n" not in stderr
+
+
+@posix
+def test_a_closed_pipe_is_quiet():
+    read, write = os.pipe()
+    os.close(read)
+    command = [sys.executable, "-m", "torch_explain", "log"]
+    result = subprocess.run(command, input=LOG.encode(), stdout=write, stderr=subprocess.PIPE, check=False)
+    os.close(write)
+    assert result.stderr == b""
+
+
+@posix
+def test_a_large_file_shows_progress_on_a_terminal(tmp_path):
+    (tmp_path / "job.log").write_text("step 1 loss 0.25\n" * 1_500_000 + DTYPE)
+    output = on_terminal(["-m", "torch_explain", "log", "job.log"], tmp_path, {})
+    assert "reading" in output and "job.log:1500001" in output

@@ -1,0 +1,188 @@
+"""`op`, `search`, `code`, `demo` and `route`: answers with no error at hand."""
+
+import json
+
+import pytest
+import torch
+from support import ROOT, assert_diagnosed, needs_torch
+
+import torch_explain
+from torch_explain.cli import main
+from torch_explain.cli.code import manual_page
+from torch_explain.diagnose import explanations
+
+BLOB = "https://github.com/pytorch/pytorch/blob"
+
+
+@pytest.fixture
+def command(capsys):
+    def run(*arguments, status=0):
+        assert main(list(arguments)) == status
+        return capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def op(command):
+    def run(name, version):
+        record = json.loads(command("op", name, "--torch-version", version, "--json").out)
+        return record | {kernel["key"]: kernel for kernel in record["kernels"]}
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("written", "name"),
+    [
+        ("gelu", "aten::gelu"),
+        ("aten::gelu.out", "aten::gelu.out"),
+        ("aten.gelu.default", "aten::gelu"),
+        ("torch.ops.aten.gelu.out", "aten::gelu.out"),
+        ("torch.nn.functional.gelu", "aten::gelu"),
+        ("torch.nn.GELU", "aten::gelu"),
+        ("torch.linalg.det", "aten::linalg_det"),
+    ],
+)
+def test_the_forms_of_a_name(op, written, name):
+    assert op(written, "2.9.0")["operator"] == name
+
+
+def test_source_links(op):
+    gelu = op("gelu", "2.13.0")
+    assert gelu["CPU"]["url"] == f"{BLOB}/v2.13.0/aten/src/ATen/native/Activation.cpp"
+    assert gelu["CPU"]["computes_url"] == f"{BLOB}/v2.13.0/aten/src/ATen/native/cpu/Activation.cpp"
+    assert gelu["declared_url"].endswith("native_functions.yaml#L5074")
+    assert (gelu["MPS"]["ref"], gelu["MPS"]["url_caveat"]) == ("v2.6.0", "as of torch 2.6.0")
+    assert op("gelu", "2.6.0")["CPU"]["line"] > 0
+
+
+def test_a_patch_release_that_is_not_indexed_gets_its_own_tag_and_no_borrowed_line(op):
+    gelu = op("gelu", "2.6.7")
+    assert gelu["CPU"]["url"] == f"{BLOB}/v2.6.7/aten/src/ATen/native/Activation.cpp"
+    assert gelu["declared_url"] == f"{BLOB}/v2.6.7/aten/src/ATen/native/native_functions.yaml"
+
+
+def test_history(op, command):
+    since = op("native_dropout", "2.6.0")["since"]
+    assert (since["MPS"], since["CPU"]) == ("2.9", None)
+    text = command("op", "native_dropout", "gelu", "--torch-version", "2.6.0").out
+    assert "2.9 to 2.16" in text and "TORCH_META_FUNC(gelu)" in text and "derivatives.yaml#L" in text
+
+
+def test_a_name_without_a_default_overload_gives_them_all(command):
+    lines = command("op", "isin", "--json", "--torch-version", "2.6.0").out.splitlines()
+    assert "aten::isin.Tensor_Tensor_out" in [json.loads(line)["operator"] for line in lines]
+
+
+def test_the_running_torch_adds_python_and_library_kernels(command):
+    gelu, linear = map(json.loads, command("op", "gelu", "quantized::linear", "--json").out.splitlines())
+    meta = [(k["origin"], k["active"]) for k in gelu["kernels"] if k["key"] == "Meta"]
+    assert meta == [("python", True), ("structured_delegate", False)]
+    assert "torch/_refs/nn/functional/__init__.py#L" in next(
+        k["url"] for k in gelu["kernels"] if k["origin"] == "python"
+    )
+    assert linear["kernels"][0]["origin"] == "library"
+
+
+def test_nothing_found(command):
+    assert "did you mean gelu" in command("op", "gelou", "--torch-version", "2.6", status=1).err
+    assert "its overloads are aten::gelu," in command("op", "gelu.x", "--torch-version", "2.6", status=1).err
+    assert "no operator" in command("search", "zzzz", status=1).err
+    assert "did you mean missing-kernel" in command("code", "missing-kernal", status=1).err
+
+
+def test_op_with_a_version_does_not_import_torch(python):
+    result = python(None, "-X", "importtime", "-m", "torch_explain", "op", "gelu", "--torch-version", "2.6.0")
+    assert "gelu_out_cpu" in result.stdout and " torch\n" not in result.stderr
+
+
+def test_search_by_name_and_by_schema(command):
+    assert command("search", "GELU").out.startswith("aten::gelu(Tensor self")
+    found = [
+        json.loads(line)["operator"]
+        for line in command("search", "label_smoothing", "--json").out.splitlines()
+    ]
+    assert "aten::cross_entropy_loss" in found
+
+
+def test_a_damaged_index_is_reported_and_ignored(cli, tmp_path):
+    folder = tmp_path / "v1" / "index"
+    folder.mkdir(parents=True)
+    (folder / "corrupt.idx").write_bytes(b"\x00\x01")
+    (folder / "newer.idx").write_bytes(b'{"format": 99}\n')
+    result = cli("op", "gelu", "--torch-version", "2.6.0", env={"TORCH_EXPLAIN_CACHE": str(tmp_path)})
+    assert result.returncode == 0 and "gelu_out_cpu" in result.stdout
+    assert "corrupt.idx: its header is corrupt" in result.stderr and "its format is 99" in result.stderr
+
+
+def test_demo(cli):
+    result = cli("demo")
+    assert result.returncode == 0
+    assert_diagnosed(result.stdout)
+
+
+@needs_torch(2, 4)
+@pytest.mark.parametrize(
+    "entry", [e for e in explanations().values() if not e.needs], ids=lambda entry: entry.code
+)
+def test_each_codes_example_fails_and_its_fix_works(program, command, entry):
+    namespace = entry.code.replace("-", "_")
+    if entry.code == "missing-device" and torch.xpu.is_available():
+        pytest.skip("this machine has the device")
+    engine = torch.backends.quantized.engine
+    assert program.diagnose(entry.failing.replace("demo", namespace))["code"] == entry.code
+    program.run(entry.fixed.replace("demo", f"{namespace}_fixed"))
+    torch.backends.quantized.engine = engine
+    assert entry.fixed.splitlines()[-1] in command("code", entry.code).out
+
+
+def test_the_page_of_codes_is_current():
+    assert (ROOT / "docs/codes.md").read_text() == manual_page() + "\n"
+
+
+def steps(*arguments, **keywords):
+    route = torch_explain.route(*arguments, **keywords).to_dict()
+    return route["operator"], [
+        (s["key"], s["action"]) for s in route["steps"] if s["action"] != "fallthrough"
+    ]
+
+
+def test_route():
+    x, gelu = torch.ones(2, 2), torch.nn.functional.gelu
+    assert steps(gelu, x) == ("aten::gelu", [("AutogradCPU", "wrapper"), ("CPU", "kernel")])
+    assert steps("gelu", x.to_sparse())[1][-1] == ("SparseCPU", "missing")
+    assert steps(torch.ops.aten.gelu.default, x.to_sparse_csr())[1][-1] == ("SparseCsrCPU", "composite")
+    assert steps(torch.nn.functional.linear, x, x)[1] == [("AutogradCPU", "composite")]
+    assert steps(torch.add, x, x, out=x)[0] == "aten::add.out"
+    assert steps(torch.Tensor.add, x, 1)[0] == "aten::add.Scalar"
+    assert steps(torch.ops.aten.add, x, x.to("meta"))[1] == [("AutogradMeta", "wrapper"), ("Meta", "kernel")]
+    assert steps(torch.cat, [x, x.to_sparse()])[1][-1] == ("SparseCPU", "kernel")
+    assert steps(torch.empty, [2], device="mps")[1][-1][0] == "MPS"
+    assert steps(torch.linalg.cross, x, x)[0] == "aten::linalg_cross"
+    assert "gelu_out_cpu" in str(torch_explain.route(gelu, x))
+
+
+def test_route_follows_the_threads_state():
+    from torch.utils._python_dispatch import TorchDispatchMode
+
+    class Refuses(TorchDispatchMode):
+        def __torch_dispatch__(self, *_, **__):
+            raise AssertionError("route() ran an operator")
+
+    x = torch.ones(2, 2)
+    with torch.autocast("cpu"):
+        assert [key for key, _ in steps(torch.mm, x, x)[1]] == ["AutocastCPU", "AutogradCPU", "CPU"]
+    with torch.inference_mode():
+        assert steps(torch.mm, x, x)[1] == [("CPU", "kernel")]
+    with Refuses():
+        assert steps(torch.mm, x, x)[1][-1] == ("Python", "python")
+
+
+def test_route_refuses_what_it_cannot_follow():
+    with pytest.raises(ValueError, match="has no operator aten::nope"):
+        torch_explain.route("nope")
+    with pytest.raises(ValueError, match="no overload of aten::add takes these arguments"):
+        torch_explain.route(torch.add, "a")
+    with pytest.raises(TypeError, match="not a function"):
+        torch_explain.route(lambda x: x, 1)

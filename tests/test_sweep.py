@@ -1,0 +1,21 @@
+"""A seeded slice of the sweep through torch's operator database."""
+
+import json
+
+from support import ROOT, pinned, posix
+
+
+@posix
+@pinned
+def test_a_slice_of_the_sweep(python):
+    result = python(None, str(ROOT / "benchmarks/sweep.py"), "--sample=200", "--seed=0", "--json")
+    figures = json.loads(result.stdout)
+    for wording in ("Could not run", "not implemented for dtype"):
+        diagnosed, rows = figures["diagnosed"][wording]
+        assert diagnosed == rows > 300
+    assert figures["diagnosed"]["error_inputs"][0] == figures["internal_errors"] == 0
+    assert figures["most_lines"] <= 24
+    diagnosed, rows = figures["fixed_wordings"]
+    assert diagnosed >= 0.95 * rows
+    ran, conversions = figures["conversions_that_run"]
+    assert ran >= 0.97 * conversions
