@@ -14,7 +14,10 @@ from torch_explain.recognize import WORDINGS
 
 FAILING = "import torch\ntorch.nn.functional.gelu(torch.ones(2, 2).to_sparse())"
 ANCHORS = "|".join(re.sub(r"([.()\[\]<>])", r"[\1]", wording.anchor) for wording in WORDINGS)
-WORDS = ["loading", "saved", "checkpoint", "shard", "to", "from", "worker", "started", "finished", "waiting", "for", "the", "data", "loader", "batch", "cache", "device", "memory", "allocated", "evaluation", "model", "request", "tokens", "completed", "in", "is", "not", "with", "gradient", "overflow", "skipping"]
+PROSE = (
+    "loading saved checkpoint shard to from worker started finished waiting for the data loader batch cache "
+    "device memory allocated evaluation model request tokens completed in is not with gradient overflow skipping"
+)
 
 
 def noise(size):
@@ -24,7 +27,7 @@ def noise(size):
         stamp = f"2026-03-02 10:{rng.randrange(60):02}:{rng.randrange(60):02},{rng.randrange(1000):03}"
         body = rng.choice([
             f"step {rng.randrange(10**6)} loss {rng.random():.4f} lr {rng.random():.2e} grad_norm {rng.random():.3f}",
-            " ".join(rng.choices(WORDS, k=10)),
+            " ".join(rng.choices(PROSE.split(), k=10)),
             f"wrote /scratch/runs/{rng.getrandbits(64):x}/model-{rng.randrange(99)}.safetensors",
             f"{rng.randrange(100)}%|\u2588\u2588\u2588\u258c   | {rng.randrange(999)}/999 [00:12<00:31, 3.1it/s]",
         ])  # fmt: skip

@@ -142,6 +142,8 @@ def test_nested_tensors_give_each_component_its_own_result(program, layout, call
          "loss(x, torch.tensor([2, 0]))"),
         pytest.param("x = torch.tensor([2**31 + 1]).to(torch.uint32)", "x + x", "torch.tensor([2**32 + 2])",
                      marks=needs_torch(2, 3)),
+        ("x = torch.tensor([[[1, 2], [2, 2]]]).byte()", "F.avg_pool2d(x, 2)", "torch.tensor([[[1.75]]])"),
+        ("x = torch.ones(2).bfloat16()", "torch.fft.fft(x)", "torch.tensor([2, 0j])"),
         ("x = torch.tensor([3 + 4j])", "F.gelu(x)", "F.gelu(torch.tensor([5.0]))"),
     ],
 )  # fmt: skip
@@ -213,6 +215,30 @@ def test_float_input_to_a_quantized_model_of_torchs_own_layers(program):
     [code] = program.fixes("net(data)")
     program.run(f"net = model\n{code}")
     assert_near_float(program, "net")
+
+
+@pytest.mark.parametrize("layer", ["nn.SiLU()", "nn.Linear(4, 4)"])
+def test_a_float_layer_inside_a_quantized_model(program, layer):
+    program.run(QUANTIZED.format(init="", forward="pass") + f"layer = {layer}\nlayer.qconfig = None")
+    program.run("model = nn.Sequential(nn.Linear(4, 4), layer)")
+    wrapped = "torch.ao.quantization.QuantWrapper(model)"
+    [code] = program.fixes(f"quantized({wrapped})(data)")
+    assert code.endswith("in place of module.1")
+    program.names["model"][1] = program.run(code)
+    assert_near_float(program, wrapped)
+
+
+def test_a_layer_built_in_a_dtype_that_cannot_be_initialised(program):
+    [code] = program.fixes("nn.Linear(2, 3, dtype=torch.float8_e4m3fn)")
+    assert program.run(code).weight.dtype == torch.float32
+
+
+@needs_torch(2, 4)
+def test_forward_mode_through_a_fused_lstm(program):
+    program.run("lstm, x = nn.LSTM(2, 2), torch.rand(3, 1, 2)\nf = lambda x: lstm(x)[0]")
+    jvp = "torch.func.jvp(f, (x,), (x,))[1]"
+    result = program.run(program.fixes(jvp)[0].replace("...", f"out = {jvp}"))
+    assert_close(result, program.run("(f(x * 1.01) - f(x * 0.99)) / 0.02"), atol=1e-3, rtol=0)
 
 
 def test_a_quantized_tensor_outside_a_model(program):

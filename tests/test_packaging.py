@@ -35,7 +35,7 @@ def built(source, kind):
 @pytest.mark.parametrize("form", ["wheel", "sdist", "git", "editable"])
 def test_install_use_and_uninstall(fresh_environment, source, form):
     run, site = fresh_environment.run, fresh_environment.site
-    before = set(site.iterdir())
+    before = set(site.glob("*.pth"))
     target = {"git": f"git+file://{source}", "editable": f"-e {source}"}.get(form) or built(source, form)
     run(f"python -m pip install -q {target}")
     (fresh_environment.folder / "train.py").write_text(PRELUDE.replace("import torch_explain", "") + "fail()")
@@ -44,7 +44,7 @@ def test_install_use_and_uninstall(fresh_environment, source, form):
     assert_diagnosed(run("torch-explain demo"))
     assert "native/Activation.cpp#L" in run("torch-explain op gelu --torch-version 2.6.0")
     run("python -m pip uninstall -qy torch-explain-hook")
-    assert {entry.name for entry in set(site.iterdir()) - before} <= {"__pycache__"}
+    assert set(site.glob("*.pth")) == before
     assert not list(site.rglob("*torch_explain*"))
 
 

@@ -1,6 +1,6 @@
 # code: missing-kernel
 # says: F.gelu(h)  in encoder.1 (Block)
-# says: h: sparse COO, float32, 50000 x 50000, 50,000 stored values
+# says: h: sparse COO, float32, 20000 x 20000, 20,000 stored values
 import torch
 from torch import nn
 from torch.nn import functional as F
@@ -22,5 +22,5 @@ class Net(nn.Module):
         return self.encoder(x)
 
 
-edges = torch.arange(50_000).repeat(2, 1)
-Net()(torch.sparse_coo_tensor(edges, torch.ones(50_000)))
+edges = torch.arange(20_000).repeat(2, 1)
+Net()(torch.sparse_coo_tensor(edges, torch.ones(20_000)))

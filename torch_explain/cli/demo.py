@@ -16,8 +16,8 @@ import torch_explain
 import torch
 import torch.nn.functional as F
 
-edges = torch.arange(50_000).repeat(2, 1)
-h = torch.sparse_coo_tensor(edges, torch.randn(50_000), check_invariants=False)
+edges = torch.arange(20_000).repeat(2, 1)
+h = torch.sparse_coo_tensor(edges, torch.randn(20_000), check_invariants=False)
 F.gelu(h)
 """
 

@@ -15,6 +15,7 @@ _RULES = {
     "no-tensors": "kernels.no_tensor_arguments",
     "stub": "kernels.no_stub_kernel",
     "dtype": "dtypes.no_kernel_for_dtype",
+    "refused-dtype": "dtypes.dtype_refused",
     "labels": "dtypes.wrong_label_dtype",
     "device-dtype": "dtypes.dtype_not_on_device",
     "layout": "layouts.unsupported_layout",

@@ -87,11 +87,12 @@ class Blame:
         return "\n".join(lines)
 
     def caveat(self, *costs: str | None) -> str | None:
-        rebinds = self.call and self.call.in_place and any(o.slot in (0, "out") for o in self.operands)
-        return (
-            "; ".join(filter(None, [*costs, "the original tensor is not updated" if rebinds else None]))
-            or None
-        )
+        """The costs of a fix that `converted` wrote."""
+        if self.call and self.call.in_place and any(o.slot in (0, "out") for o in self.operands):
+            costs += ("the original tensor is not updated",)
+        if not self.operands and self.site and self.site.module_class:
+            costs += (f"do it before the {self.site.module_class}",)
+        return "; ".join(filter(None, costs)) or None
 
     def _applied(self, template: str, operand: Operand) -> str:
         if operand.is_list:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import ast
 import re
 
 from torch_explain import keys
-from torch_explain.diagnose.blame import PLACEHOLDER, Blame, rewritten
+from torch_explain.diagnose import bitwise
+from torch_explain.diagnose.blame import Blame, rewritten
 from torch_explain.diagnose.explanation import Explanation
-from torch_explain.evidence import Evidence, behaviour, syntax
+from torch_explain.evidence import Evidence, behaviour
 from torch_explain.model import CallSite, Failure, Finding, Fix
 
 EXPLANATIONS = (
@@ -26,7 +26,6 @@ EXPLANATIONS = (
 
 _CASTS = {"float32": "{}.float()", "int64": "{}.long()", "float64": "{}.double()"}
 _LOSSES = ("cross_entropy", "cross_entropy_loss", "nll_loss", "nll_loss_nd")
-_BITWISE = ("bitwise_and", "bitwise_or", "bitwise_xor")
 
 
 def no_kernel_for_dtype(failure: Failure, evidence: Evidence) -> Finding | None:
@@ -54,10 +53,17 @@ def no_kernel_for_dtype(failure: Failure, evidence: Evidence) -> Finding | None:
     fixes, notes = _advice(label, dtype, function, blame, evidence)
     # An extension's kernel may bear the same label as one of torch's.
     source = None if in_extension else evidence.label_source(label)
-    links = ((f"{label} and its dtypes", source),) if source and source.url else ()
+    links = (("dtype check", source),) if source and source.url else ()
     return Finding(
         "unsupported-dtype", summary, tuple(fixes), tuple(notes), blame.tensors, operator, device, links
     )
+
+
+def dtype_refused(failure: Failure, evidence: Evidence) -> Finding | None:
+    """Any library could write this short message, so a call to torch must show the dtype."""
+    dtype = keys.python_dtype(failure.dtype or "")
+    blame = Blame(evidence.site, lambda tensor: tensor.dtype == dtype)
+    return no_kernel_for_dtype(failure, evidence) if blame.call and blame.tensors else None
 
 
 def _device_in(label: str) -> str | None:
@@ -71,11 +77,8 @@ def _advice(
         from torch_explain.diagnose import quantized
 
         return quantized.advice(None, blame), []
-    is_float = "float" in dtype
-    if is_float and label.startswith(_BITWISE):
-        return [_missing_parentheses(blame)], []
-    if is_float and label.startswith("bitwise_not"):
-        return [Fix("compare it, if it is a mask of zeros and ones", _not_mask(blame))], []
+    if "float" in dtype and label.startswith("bitwise_"):
+        return [bitwise.advice(label, blame)], []
 
     supported = behaviour.runs_on(function)
     target = _target(dtype, supported)
@@ -109,6 +112,12 @@ def _target(dtype: str, supported: list[str]) -> str | None:
         choices = ["int64", "float64"]
     elif "float" in dtype:
         choices = ["float32", "float64", "complex64", "int64"]
+    elif dtype in ("uint8", "int8", "int16"):
+        choices = [
+            "float32",
+            "int64",
+            "complex64",
+        ]  # these hold pixels and samples, which float32 keeps exactly
     else:
         choices = ["int64", "float32", "complex64"] if supported else ["float32"]
     choices = [choice for choice in choices if choice != dtype]
@@ -120,7 +129,7 @@ def _target(dtype: str, supported: list[str]) -> str | None:
 def _cost(dtype: str, target: str) -> str | None:
     if target == "int64":
         wraps = "values of 2**63 and above wrap around" if dtype == "uint64" else None
-        return "drops any fraction" if "float" in dtype else wraps
+        return "drops any fraction" if "float" in dtype else wraps or "the arithmetic stays in whole numbers"
     if dtype in ("int32", "int64") and target == "float32":
         return "whole numbers above 2**24 are rounded"
     if dtype.startswith("float8"):
@@ -130,16 +139,18 @@ def _cost(dtype: str, target: str) -> str | None:
 
 def _cast(dtype: str, target: str, blame: Blame, evidence: Evidence) -> Fix:
     site, cost = blame.site, _cost(dtype, target)
+    # A layer's constructor makes its own tensors too.
+    maker = site.call if site and site.passes_through("__init__") else blame.call
+    requested = [operand for operand in maker.operands if operand.slot == "dtype"] if maker else []
+    if maker and requested and not blame.operands:
+        code = rewritten(maker, {requested[0]: f"torch.{target}"})
+        return Fix(f"ask for {target}, and convert the result if you need {dtype}", code)
     weights = evidence.live.innermost_weights() if evidence.live and "float" in dtype else ()
     in_layer = site is not None and (site.calls_module or bool(site.inner_call and site.module_class))
     if site and in_layer and any(weight.tensor.dtype == dtype for weight in weights):
         return _cast_model(dtype, target, site, evidence)
     template = _CASTS.get(target, f"{{}}.to(torch.{target})")
-    requested = [o for o in blame.call.operands if o.slot == "dtype"] if blame.call else []
-    if blame.call and requested and not blame.operands:
-        code = rewritten(blame.call, {requested[0]: f"torch.{target}"})
-        return Fix(f"ask for {target}, and convert the result if you need {dtype}", code)
-    which = "every such argument" if len(blame.operands) != 1 else "it"
+    which = "every such argument" if len(blame.operands) > 1 or len(blame.tensors) > 1 else "it"
     return Fix(f"convert {which} to {target}", blame.converted(template), blame.caveat(cost))
 
 
@@ -150,52 +161,6 @@ def _cast_model(dtype: str, target: str, site: CallSite, evidence: Evidence) -> 
     text = f"the model's weights are {dtype}: convert the model, and its {dtype} inputs, to {target}"
     lost = "; the precision that float8 lost does not come back" if dtype.startswith("float8") else ""
     return Fix(text, code, "takes more memory" + lost)
-
-
-def _missing_parentheses(blame: Blame) -> Fix:
-    site = blame.site
-    tree = syntax.parse_statement(site.statement) if site else None
-    for node in ast.walk(tree) if tree else ():
-        if (
-            site
-            and isinstance(node, ast.Compare)
-            and node.end_lineno == 1
-            and (code := _regrouped(site.statement, node))
-        ):
-            return Fix("& and | bind tighter than a comparison, so put each comparison in parentheses", code)
-    if blame.operands and blame.call and not blame.call.in_place:
-        return Fix(
-            "it needs masks or integers; if these are masks, compare them", blame.converted("({} != 0)")
-        )
-    code = f"({PLACEHOLDER} > 0) & ({PLACEHOLDER} < 1)"
-    return Fix("& and | bind tighter than a comparison, so check that each one is in parentheses", code)
-
-
-def _regrouped(statement: str, comparison: ast.Compare) -> str | None:
-    """Splits at each & and | that is outside all brackets."""
-    parts, depth, start = [], 0, 0
-    text = syntax.segment(statement, comparison)
-    if "'" in text or '"' in text:
-        text = ast.unparse(comparison)
-    for position, char in enumerate(text):
-        depth += (char in "([{") - (char in ")]}")
-        if char in "&|^" and depth == 0:
-            parts += [text[start:position].strip(), char]
-            start = position + 1
-    parts.append(text[start:].strip())
-    trees = [syntax.parse_statement(part) for part in parts[::2]]
-    if len(parts) == 1 or not all(trees):
-        return None
-    return " ".join(f"({part})" if _compares(part) else part for part in parts)
-
-
-def _compares(text: str) -> bool:
-    expression = syntax.parse(text)
-    return expression is not None and expression.call.function in ("eq", "ne", "lt", "le", "gt", "ge")
-
-
-def _not_mask(blame: Blame) -> str:
-    return f"{blame.operands[0].text if blame.operands and blame.operands[0].is_atom else PLACEHOLDER} == 0"
 
 
 def wrong_label_dtype(failure: Failure, evidence: Evidence) -> Finding | None:

@@ -52,9 +52,8 @@ def unsupported_layout(failure: Failure, evidence: Evidence) -> Finding | None:
     layout = blame.tensor.layout if blame.tensor else layout
     function = blame.function if blame.call else None
     operator = evidence.operator(failure.operator or (function and f"aten::{function}"))
-    subject = (
-        "indexing" if function in ("getitem", "setitem") else f"`{function}`" if function else "the call"
-    )
+    subject = f"`{function}`" if function else (site and site.module_class) or "the call"
+    subject = "indexing" if function in ("getitem", "setitem") else subject
     summary = f"{subject} does not work on {keys.a_tensor(layout)}"
     if failure.kind == "storage":
         summary += ": it needs " + _NEEDS.get(failure.name or "", "a dense tensor's strides")

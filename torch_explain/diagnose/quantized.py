@@ -31,6 +31,13 @@ def advice(operator: Operator | None, blame: Blame) -> list[Fix]:
     call, site = blame.call, blame.site
     if call and call.function in ("float", "double", "half", "to") and blame.sole_input:
         return [Fix("a cast does not dequantize", blame.converted("{}.dequantize()"))]
+    if site and site.module_path and not site.in_forward:
+        code = (
+            "from torch.ao.quantization import DeQuantStub, QuantStub\n"
+            "layer.qconfig = None\n"
+            f"torch.nn.Sequential(DeQuantStub(), layer, QuantStub())  # in place of {site.module_path}"
+        )
+        return [Fix(f"in the float model, put this {site.module_class} between two stubs", code, _AGAIN)]
     if site is None or not site.in_forward:
         function = blame.function or (operator and keys.base_name(operator.name))
         if call is None and function in ("add", "mul"):

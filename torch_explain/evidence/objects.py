@@ -55,7 +55,7 @@ class Inspector:
         if type(owner) is ModuleType:
             return vars(owner).get(name, MISSING)
         if self.is_tensor(owner):
-            return self._gradient(owner) if name == "grad" else MISSING
+            return self._gradient(owner) if name == "grad" else owner if name == "data" else MISSING
         value = getattr_static(owner, name, MISSING)
         if value is MISSING and self.is_module(owner):
             tables = (_table(owner, table) for table in ("_parameters", "_buffers", "_modules"))

@@ -60,12 +60,14 @@ def compiled_against_torch() -> list[Package]:
     """Every installed package that is a known extension, or requires torch and links to it."""
     from importlib import metadata
 
-    modules = {library.module for library in LIBRARIES}
+    known = {library.module for library in LIBRARIES}
+    modules = set(known)
     for distribution in metadata.distributions():
         if _torch_requirement(distribution.requires) is not None:
             tops = {file.parts[0] for file in distribution.files or () if file.suffix in (".so", ".pyd")}
             modules.update(top for top in tops if top.isidentifier())
-    return [package for module in sorted(modules) if (package := find(module)) and package.is_compiled]
+    found = filter(None, map(find, sorted(modules)))
+    return [package for package in found if package.is_compiled or package.module in known]
 
 
 @lru_cache(maxsize=32)

@@ -4,6 +4,7 @@ from torch_explain.recognize.wording import Wording
 
 WORDINGS = (
     Wording("dtype", "\"{label}\" not implemented for '{dtype}'"),
+    Wording("refused-dtype", "Unsupported dtype {dtype}"),
     Wording("labels", "expected target dtype to be Long or Byte, but got {dtype}", name="target"),
     Wording("labels", "expected scalar type Long but found {dtype}"),
     Wording("device-dtype", "Cannot convert a MPS Tensor to float64", dtype="Double", device="MPS"),
@@ -24,6 +25,10 @@ WORDINGS = (
     Wording("layout", "promoteTypes with quantized numbers is not handled yet", layout="quantized"),
     Wording("layout", "Creation of quantized tensor requires quantized dtype", layout="quantized"),
     Wording("layout", "{aten} not supported on quantized tensors yet", layout="quantized"),
+    Wording(
+        "layout", "Input type (c10::quint8) and bias type (float) should be the same", layout="quantized"
+    ),
+    Wording("layout", "must have the same dtype, but got QUInt8 and Float", layout="quantized"),
     Wording("meta", "Cannot copy out of meta tensor"),
     Wording("meta", "cannot be called on meta tensors"),
     Wording("meta", "can't convert meta device type tensor to numpy"),

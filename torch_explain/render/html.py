@@ -20,7 +20,7 @@ _STYLES = {
 
 def html(lines: Iterable[Line]) -> str:
     body = "\n".join("".join(map(_span, line)) for line in lines)
-    return f'<pre style="white-space:pre-wrap;line-height:1.35">{body}</pre>'
+    return f'<pre style="white-space:pre;overflow-x:auto;line-height:1.35">{body}</pre>'
 
 
 def _span(part: Span) -> str:
