@@ -1,5 +1,6 @@
 """What the hooks cost, as ratios to peers in the same run: python benchmarks/speed.py"""
 
+import compileall
 import json
 import os
 import statistics
@@ -99,6 +100,8 @@ def medians(sources, rounds):
 
 
 def main():
+    # pip compiled the peers, and would compile this package too if it were not editable.
+    compileall.compile_dir(Path(__file__).resolve().parents[1] / "torch_explain", quiet=1)
     modules = "import sys; print(sum('torch_explain' in name for name in sys.modules))"
     print(f"modules imported with the variable unset: {measure(modules)}")
     print(f"calls into torch_explain on an operator call and a try/except: {measure(QUIET)}")
