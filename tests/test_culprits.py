@@ -25,6 +25,10 @@ SPARSE = "x = torch.eye(2).to_sparse()\n"
         "raise NotImplementedError('\"mine\" not implemented for \\'Long\\'')",
         "raise NotImplementedError(torch.ops.aten.sin.default)",
         "raise ValueError('unsupported operator: numpy.add')",
+        "raise NotImplementedError(\"the derivative for 'mine' is not implemented\")",
+        "raise ValueError('summary() cannot be called on meta tensors')",
+        "raise KeyError('No such operator math::pow')",
+        "raise OSError('cudaErrorNoKernelImageForDevice: no kernel image is available for execution')",
         "torch.ops.aten.__wrapped__",
         "def again(): again()\nagain()",
         "torch.ones(2, 2).clone(memory_format=torch.channels_last)",
@@ -70,6 +74,18 @@ def test_the_path_of_a_layer_of_torchs_own(program):
 def test_no_rewrite_where_the_arguments_are_not_the_culprits(program):
     program.run("model = nn.Sequential(nn.Flatten(), nn.GELU())\nids = torch.ones(2, 2, 2).long()")
     assert not any("ids" in code for code in program.fixes("model(ids)"))
+
+
+def test_a_label_does_not_name_an_operator_that_only_reaches_it(program):
+    assert program.diagnose("torch.linspace(0, 1, 3, dtype=torch.bool)")["operator"] == "aten::linspace"
+
+
+def test_a_model_that_is_only_nearby_is_not_the_cause(program):
+    program.run('model = nn.Linear(2, 2, device="meta")\nother = torch.ones(2, device="meta")')
+    diagnosis = program.diagnose("other.sum().item()")
+    assert "model" not in diagnosis["summary"] and diagnosis["notes"] == [
+        "model has weights on the meta device"
+    ]
 
 
 def test_a_file_that_changed_after_it_ran(program, tmp_path):

@@ -40,6 +40,15 @@ def test_no_kernel(own):
     assert own.run("torch.ops.NS.scale(x)").tolist() == [3, 6]
 
 
+@needs_torch(2, 4)
+def test_a_fake_for_several_results_and_a_keyword_as_a_name(own):
+    own.run(LIBRARY + 'lib.define("f(Tensor x, int from) -> (Tensor[], Tensor)")')
+    call = 'torch.ops.NS.f(x.to("meta"), 1)'
+    own.run(own.fixes(call)[0])
+    [first], second = own.run(call)
+    assert first.shape == second.shape == (2,)
+
+
 def test_no_tensor_arguments(own):
     own.run(LIBRARY + 'lib.define("ramp(int n) -> Tensor")')
     own.run(own.fixes("torch.ops.NS.ramp(3)")[0].replace("...", "torch.arange(n)"))

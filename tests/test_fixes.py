@@ -30,6 +30,8 @@ UNCOALESCED = (
         (UNCOALESCED, "x[::2]"),
         (UNCOALESCED, "x.narrow(0, 1, 2)"),
         (UNCOALESCED, "torch.linalg.vector_norm(x)"),
+        (UNCOALESCED, "x.narrow(0, -2, 2)"),
+        (UNCOALESCED + "layer = nn.Softmin(1)\n", "layer(x)"),
         (UNCOALESCED, "x.mean()"),
         (UNCOALESCED, "x.contiguous()"),
         (UNCOALESCED, "x.reshape(9)"),
@@ -144,6 +146,9 @@ def test_nested_tensors_give_each_component_its_own_result(program, layout, call
                      marks=needs_torch(2, 3)),
         ("x = torch.tensor([[[1, 2], [2, 2]]]).byte()", "F.avg_pool2d(x, 2)", "torch.tensor([[[1.75]]])"),
         ("x = torch.ones(2).bfloat16()", "torch.fft.fft(x)", "torch.tensor([2, 0j])"),
+        ("x = torch.tensor([3.0])", "x ^ 2", "torch.tensor([9.0])"),
+        pytest.param("x = torch.tensor([1]).to(torch.uint16)", "~x", "torch.tensor([65534]).to(torch.uint16)",
+                     marks=needs_torch(2, 6)),
         ("x = torch.tensor([3 + 4j])", "F.gelu(x)", "F.gelu(torch.tensor([5.0]))"),
     ],
 )  # fmt: skip
@@ -152,6 +157,12 @@ def test_the_dtype_follows_the_role(program, setup, call, reference):
     diagnosis = program.diagnose(call)
     assert diagnosis["code"] == "unsupported-dtype"
     assert_close(program.run(diagnosis["fixes"][0]["code"]), program.run(reference))
+
+
+def test_no_fix_where_it_would_give_wrong_numbers(program):
+    assert program.fixes("torch.rand(3, dtype=torch.int64)") == [None]
+    program.run("x = torch.ones(300, 300).half().to_sparse()")
+    assert program.run(program.fixes("x.mean()")[0]) == 1
 
 
 def test_a_model_in_float8(program):
@@ -193,7 +204,7 @@ def split_fix(code):
     return "\n        ".join(setup), use
 
 
-@pytest.mark.parametrize("step", ["y + x", "y * x", "y * 2", "F.silu(y)"])
+@pytest.mark.parametrize("step", ["y + x", "y * x", "y * 2", "y * (1 / len(x))", "F.silu(y)"])
 def test_float_operations_in_a_quantized_model(program, step):
     wrapped = "torch.ao.quantization.QuantWrapper(model)"
     program.run(QUANTIZED.format(init="", forward=f"y = self.fc(x)\n        return {step}"))

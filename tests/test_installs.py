@@ -139,7 +139,7 @@ def test_a_librarys_kernel_links_to_its_own_repository(python, site):
 @needs_compiler
 def test_an_undefined_symbol_in_an_unknown_package(python, site, tmp_path):
     env = site(package_files("fastops", "1.0", "from . import _C"))
-    source = 'namespace at { void gone(); } extern "C" void PyInit__C() { at::gone(); }'
+    source = 'namespace at { void gone(); } extern "C" { auto PyInit__C = at::gone; }'
     library = tmp_path / "site-packages/fastops/_C.so"
     subprocess.run(
         ["g++", "-shared", "-fPIC", "-xc++", "-", "-o", library], input=source.encode(), check=True
@@ -149,6 +149,10 @@ def test_an_undefined_symbol_in_an_unknown_package(python, site, tmp_path):
         "fastops was compiled against another build of torch" in text
         and "--no-binary fastops fastops" in text
     )
+    text = diagnosis_in(
+        python(f"import torch_explain, torch\ntorch.ops.load_library({str(library)!r})", env=env)
+    )
+    assert "fastops was compiled against another build of torch" in text
 
 
 @pinned

@@ -75,6 +75,27 @@ def test_several_files_are_one_job(cli, tmp_path):
     assert (found["count"], found["file"], found["torch_version"]) == (2, "a.log", "2.4.0")
 
 
+def test_each_file_keeps_the_version_that_it_states(cli, tmp_path):
+    (tmp_path / "a.log").write_text("torch==2.1.0\n" + DTYPE)
+    (tmp_path / "b.log").write_text("torch==2.9.0\n" + LOG, encoding="utf-8")
+    lines = cli("log", "a.log", "b.log", "--json").stdout.splitlines()
+    assert [json.loads(line)["torch_version"] for line in lines] == ["2.1.0", "2.9.0"]
+
+
+def test_one_message_at_two_lines_and_two_messages_of_one_cause(log):
+    frame = 'Traceback (most recent call last):\n  File "a.py", line {}, in f\n    {}\nRuntimeError: {}\n'
+    mixed = "expected scalar type Long but found Int"
+    text = frame.format(1, "a @ b", mixed) * 3 + frame.format(2, "F.cross_entropy(x, t)", mixed)
+    text += (
+        "Torch not compiled with CUDA enabled\n" + "PyTorch is not linked with support for cuda devices\n" * 5
+    )
+    found = [json.loads(line) for line in log(text, "--json").stdout.splitlines()]
+    assert [(entry["code"], entry["count"]) for entry in found] == [
+        ("unsupported-dtype", 1),
+        ("missing-device", 6),
+    ]
+
+
 def test_markdown_cannot_be_broken_out_of(log):
     lines = log(LOG.replace("F.gelu(h)", "x = '```' <img src=x>"), "--markdown").stdout.splitlines()
     assert (lines[0], lines[-1]) == ("````text", "````")

@@ -75,6 +75,11 @@ def test_the_table_in_the_message_tells_what_the_build_has():
         ("Uninstalling torch-2.1.0:\nSuccessfully installed numpy-2.0.0 torch-2.8.0", "2.8.0"),
         ("vllm 0.6 requires torch==2.5.1, but you have torch 2.6.0.", "2.6.0"),
         ("as well as commit hash 7bcf7da3a268b435777fe87c7794c382f444e86d. As a", "2.1.0"),
+        (
+            "torch 2.5.1\nfoo requires PyTorch version 2.1 or later\ndeprecated since PyTorch version 1.9",
+            "2.5.1",
+        ),
+        ("    PyTorch 2.1.0+cu121 with CUDA 1201 (you have 2.4.0+cpu)", None),
         ("Collecting torch>=2.0\npytorch-lightning==2.2.0", None),
     ],
 )

@@ -3,7 +3,7 @@
 import sys
 
 import pytest
-from support import MARKER, PRELUDE, assert_diagnosed, posix, script
+from support import MARKER, PRELUDE, assert_diagnosed, needs_torch, posix, script
 
 
 def passes(result):
@@ -44,7 +44,11 @@ def test_no_user_code_or_operator_runs(python):
         calls = []
         def spy(result=None):
             return lambda *args, **kwargs: calls.append(traceback.extract_stack()[-3:]) or result
-        class Nosy:
+        class Meta(type):
+            def __getattribute__(cls, name):
+                calls.append(name)
+                return super().__getattribute__(name)
+        class Nosy(metaclass=Meta):
             __repr__ = __str__ = spy("")
             __class__ = property(spy(object))
             __eq__ = __bool__ = __len__ = __getattr__ = __hash__ = spy(1)
@@ -151,6 +155,45 @@ def test_no_tensor_or_frame_is_kept_alive(python):
             assert "kept" in mine
         train()
     """)))  # fmt: skip
+
+
+def test_a_debugger_does_not_make_us_keep_tensors(python):
+    source = script("""
+        import sys, traceback, weakref
+        def train():
+            h = torch.eye(2).to_sparse()
+            alive = weakref.ref(h)
+            sys._getframe().f_trace = lambda *_: None
+            try:
+                torch.nn.functional.gelu(h)
+            except NotImplementedError:
+                traceback.print_exc()
+            del h
+            print(alive() is None)
+        train()
+    """)
+    result = python(source)
+    assert result.stdout == "True\n"
+    assert_diagnosed(result.stderr)
+
+
+@needs_torch(2, 4)
+def test_torch_compile_does_not_trace_the_diagnosis(python):
+    source = script("""
+        import traceback
+        from torch._dynamo.utils import counters
+        @torch.compile(backend="eager")
+        def step(x):
+            try:
+                torch.compiler.disable(fail)()
+            except NotImplementedError:
+                traceback.print_exc()
+        step(torch.ones(1))
+        print(counters["frames"]["total"])
+    """)
+    plain, hooked = python(source, env={"TORCH_EXPLAIN": "0"}), python(source)
+    assert_diagnosed(hooked.stderr)
+    assert int(hooked.stdout) < int(plain.stdout) + 15
 
 
 CAUGHT = "try:\n    fail()\nexcept Exception as caught:\n    error = caught\n"

@@ -4,8 +4,6 @@ They are named tuples because a frozen dataclass takes several times as long to 
 and they are defined while a user waits for a traceback.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 MARKER = "torch-explain["

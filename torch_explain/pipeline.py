@@ -79,7 +79,7 @@ def explain(error: BaseException | str, *, torch_version: str | None = None) -> 
 
         scanner = Scanner()
         sightings = [*scanner.feed(error), *scanner.flush()]
-        reports = (report_on_text(sighting.failure, version, scanner.versions) for sighting in sightings)
+        reports = (report_on_text(sighting.failure, version, sighting.versions) for sighting in sightings)
         report = next(filter(None, reports), None)
     elif isinstance(error, BaseException):
         subject = Subject.running()
@@ -115,7 +115,7 @@ def report_on_text(
     subject = (
         Subject.named(version, "argument") if version else Subject.from_text(logged.torch, logged.commits)
     )
-    return _report(failure, Evidence(subject, failure, fetcher=fetcher, logged_versions=logged.others))
+    return _report(failure, Evidence(subject, failure, fetcher=fetcher, logged_versions=logged.packages))
 
 
 def _reports(found: list[Occurrence], subject: Subject, fetcher: Fetcher | None) -> Iterable[Report]:

@@ -29,27 +29,32 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 class _Entry(NamedTuple):
-    sighting: Sighting
+    sightings: list[Sighting]  # those that have one diagnosis
     file: str
     cell: int | None
 
     @property
-    def place(self) -> str:
-        return f"{self.file}, cell {self.cell}" if self.cell else f"{self.file}:{self.sighting.line}"
+    def count_seen(self) -> int:
+        return sum(sighting.count for sighting in self.sightings)
+
+    @property
+    def ranks(self) -> set[int]:
+        return {rank for sighting in self.sightings for rank in sighting.ranks}
 
     @property
     def tally(self) -> str:
-        count, ranks = self.sighting.count, self.sighting.ranks
+        count, ranks = self.count_seen, self.ranks
         times = "once" if count == 1 else f"{count:,} times"
         where = f" on rank{'s' * (len(ranks) > 1)} {_ranges(ranks)}" if ranks else ""
-        return f"seen {times}{where}, {'' if count == 1 else 'first '}at {self.place}"
+        place = f"{self.file}, cell {self.cell}" if self.cell else f"{self.file}:{self.sightings[0].line}"
+        return f"seen {times}{where}, {'' if count == 1 else 'first '}at {place}"
 
 
 class _Reporter:
     def __init__(self, options: argparse.Namespace) -> None:
         self.scanner = Scanner()
         self.waiting: list[_Entry] = []
-        self.printed: dict[str, _Entry] = {}
+        self.reported: dict[str, _Entry] = {}
         self._options = options
         self._version = output.chosen_version(options)
         self._fetcher = Fetcher(output.NETWORK_SECONDS) if options.online else None
@@ -62,34 +67,40 @@ class _Reporter:
                 new = scanner.feed(text)
                 if cell or (source.is_stream and not text):
                     new += scanner.flush(final=bool(cell))
-                self.waiting += [_Entry(sighting, source.name, cell) for sighting in new]
+                self.waiting += [_Entry([sighting], source.name, cell) for sighting in new]
                 if source.is_stream:
                     self.print_waiting()
         finally:
-            self.waiting += [_Entry(sighting, source.name, None) for sighting in scanner.flush()]
+            self.waiting += [_Entry([sighting], source.name, None) for sighting in scanner.flush()]
 
     def print_waiting(self) -> None:
-        while self.waiting:
-            entry = self.waiting.pop(0)
+        new = []
+        for entry in self.waiting:
+            [sighting] = entry.sightings
             report = pipeline.report_on_text(
-                entry.sighting.failure, self._version, self.scanner.versions, self._fetcher
+                sighting.failure, self._version, sighting.versions, self._fetcher
             )
-            if report and report.finding.summary not in self.printed:
-                self._print(report, entry)
-                self.printed[report.finding.summary] = entry
+            if report and (same := self.reported.get(report.finding.summary)):
+                same.sightings.append(sighting)
+            elif report:
+                self.reported[report.finding.summary] = entry
+                new.append((report, entry))
+        self.waiting.clear()
+        for report, entry in new:
+            self._print(report, entry)
         while self._fetcher and self._fetcher.problems:
             output.warn(self._fetcher.problems.pop(0))
 
     def _print(self, report: Report, entry: _Entry) -> None:
-        sighting = entry.sighting
         record = data.diagnosis(report) | {
-            "count": sighting.count,
-            "ranks": sorted(sighting.ranks),
+            "count": entry.count_seen,
+            "ranks": sorted(entry.ranks),
             "file": entry.file,
-            "first_line": None if entry.cell else sighting.line,
+            "first_line": None if entry.cell else entry.sightings[0].line,
             "cell": entry.cell,
         }
-        output.show(self._options, diagnosis.lay_out(report, entry.tally), record, first=not self.printed)
+        is_first = entry is next(iter(self.reported.values()))
+        output.show(self._options, diagnosis.lay_out(report, entry.tally), record, first=is_first)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -111,7 +122,7 @@ def run(options: argparse.Namespace) -> int:
     reporter.print_waiting()
     sys.stdout.flush()
     if any(source.is_stream for source in sources):
-        for summary, entry in reporter.printed.items():
+        for summary, entry in reporter.reported.items():
             output.warn(f"{entry.tally}: {summary}")
     if reporter.scanner.has_too_many_failures:
         output.warn(f"only the first {MOST_FAILURES} distinct failures are reported")
@@ -119,11 +130,11 @@ def run(options: argparse.Namespace) -> int:
         output.warn(
             f"a line of over {LONGEST_LINE // 2:,} characters was read in pieces, so counts may be off"
         )
-    if reporter.printed:
+    if reporter.reported:
         output.warn_of_damaged_indexes()
     elif not unreadable:
         output.warn("found no error that it can explain")
-    return 130 if interrupted else 2 if unreadable else 0 if reporter.printed else 1
+    return 130 if interrupted else 2 if unreadable else 0 if reporter.reported else 1
 
 
 def _ranges(ranks: set[int]) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from torch_explain.diagnose.blame import PLACEHOLDER, Blame
+from torch_explain.diagnose.blame import PLACEHOLDER, Blame, atom
 from torch_explain.evidence import syntax
 from torch_explain.model import Fix
 
@@ -26,7 +26,13 @@ def _missing_parentheses(blame: Blame) -> Fix:
             and (code := _regrouped(site.statement, node))
         ):
             return Fix("& and | bind tighter than a comparison, so put each comparison in parentheses", code)
-    if blame.operands and blame.call and not blame.call.in_place:
+    call = blame.call
+    if call and call.function == "bitwise_xor" and not call.callee and call.operands[1].text[0].isdigit():
+        return Fix(
+            "^ is exclusive or; a power is **",
+            "{} ** {}".format(*(atom(o) if o.slot == 0 else o.text for o in call.operands)),
+        )
+    if call and len(blame.operands) == len(call.operands) and not call.in_place:
         return Fix(
             "it needs masks or integers; if these are masks, compare them", blame.converted("({} != 0)")
         )

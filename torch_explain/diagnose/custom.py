@@ -64,7 +64,7 @@ def with_stub(finding: Finding, wanted: str, evidence: Evidence) -> Finding:
     if facts:
         others = {
             "fake": not facts.has_fake and "a fake (for torch.compile and export)",
-            "backward": not facts.has_backward and schema.results > 0 and "a backward",
+            "backward": not facts.has_backward and bool(schema.results) and "a backward",
             "vmap": not facts.has_vmap and "a vmap rule",
         }
         if lacks := [text for part, text in others.items() if text and part != wanted]:
@@ -90,14 +90,19 @@ def _fake_stub(name: str, schema: Schema, evidence: Evidence) -> str:
     like = next((argument.name for argument in schema.arguments if argument.is_tensor), None)
     one = f"torch.empty_like({like.replace('*args', 'args[0]')})" if like else "torch.empty(...)"
     decorator = "impl_abstract" if _is_before((2, 4), evidence) else "register_fake"
-    results = ", ".join([one] * schema.results) or "None"
+    shapes = (
+        ("..." if "Tensor" not in kind else f"[{one}]" if "[]" in kind else one) for kind in schema.results
+    )
+    results = ", ".join(shapes) or "None"
     return f'@torch.library.{decorator}("{name}")\ndef _({schema.parameters}):\n    return {results}'
 
 
 def _backward_stub(name: str, schema: Schema) -> str:
     inputs = [argument for argument in schema.arguments if not argument.keyword_only]
     saved = [position for position, argument in enumerate(inputs) if argument.is_tensor]
-    gradients = "grad" if schema.results == 1 else ", ".join(f"grad{n}" for n in range(schema.results))
+    gradients = (
+        "grad" if len(schema.results) == 1 else ", ".join(f"grad{n}" for n in range(len(schema.results)))
+    )
     by_keyword = "keyword_only_inputs, " if len(inputs) < len(schema.arguments) else ""
     names = ", ".join(inputs[position].name for position in saved)
     results = ", ".join("..." if argument.type.startswith("Tensor") else "None" for argument in inputs)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 
 from torch_explain import keys
@@ -96,6 +97,8 @@ def _map_location(site: CallSite | None) -> Fix:
 def wrong_architecture(failure: Failure, evidence: Evidence) -> Finding | None:
     from torch_explain.diagnose.installs import package_in_traceback
 
+    if re.search(r"(?i)cupy|jax|tensorflow|numba|CUDA_ERROR_|cudaError", failure.before.rpartition("\n")[2]):
+        return None  # the driver words it the same way for every framework
     compare = Fix(
         "see whether torch itself covers this GPU",
         "print(torch.cuda.get_device_capability(), torch.cuda.get_arch_list())",

@@ -29,9 +29,9 @@ _LOSSES = ("cross_entropy", "cross_entropy_loss", "nll_loss", "nll_loss_nd")
 
 
 def no_kernel_for_dtype(failure: Failure, evidence: Evidence) -> Finding | None:
-    if evidence.live and evidence.live.raised_by_user:
-        return None
     label, dtype, site = failure.name or "", keys.python_dtype(failure.dtype or ""), evidence.site
+    if evidence.raised_by_user and not evidence.label_source(label):
+        return None
     if label.startswith("nll_loss") and label.endswith("_index"):
         return wrong_label_dtype(failure._replace(name="target"), evidence)
     function = Blame(site, lambda tensor: False).function
@@ -80,12 +80,14 @@ def _advice(
     if "float" in dtype and label.startswith("bitwise_"):
         return [bitwise.advice(label, blame)], []
 
+    if "int" in dtype and function in ("rand", "randn", "rand_like", "randn_like"):
+        return [Fix("for random whole numbers, use torch.randint; otherwise ask for a float dtype")], []
     supported = behaviour.runs_on(function)
     target = _target(dtype, supported)
     if target is None:
         real = Fix("use the real part", blame.converted("{}.real"), "drops the imaginary part")
         size = Fix("use the magnitude", blame.converted("{}.abs()"), "drops the phase")
-        takes_floats = "float32" in supported or not supported
+        takes_floats = "float32" in supported or not (supported or blame.argument(-1, "dtype"))
         return ([size, real] if dtype.startswith("complex") and takes_floats else []), []
     fixes = [_cast(dtype, target, blame, evidence)]
     notes = []
@@ -128,7 +130,8 @@ def _target(dtype: str, supported: list[str]) -> str | None:
 
 def _cost(dtype: str, target: str) -> str | None:
     if target == "int64":
-        wraps = "values of 2**63 and above wrap around" if dtype == "uint64" else None
+        wraps = "results no longer wrap around" if dtype.startswith("uint") else None
+        wraps = "values of 2**63 and above turn negative" if dtype == "uint64" else wraps
         return "drops any fraction" if "float" in dtype else wraps or "the arithmetic stays in whole numbers"
     if dtype in ("int32", "int64") and target == "float32":
         return "whole numbers above 2**24 are rounded"
@@ -143,15 +146,21 @@ def _cast(dtype: str, target: str, blame: Blame, evidence: Evidence) -> Fix:
     maker = site.call if site and site.passes_through("__init__") else blame.call
     requested = [operand for operand in maker.operands if operand.slot == "dtype"] if maker else []
     if maker and requested and not blame.operands:
-        code = rewritten(maker, {requested[0]: f"torch.{target}"})
-        return Fix(f"ask for {target}, and convert the result if you need {dtype}", code)
+        remade = rewritten(maker, {requested[0]: f"torch.{target}"})
+        return Fix(f"ask for {target}, and convert the result if you need {dtype}", remade)
     weights = evidence.live.innermost_weights() if evidence.live and "float" in dtype else ()
     in_layer = site is not None and (site.calls_module or bool(site.inner_call and site.module_class))
     if site and in_layer and any(weight.tensor.dtype == dtype for weight in weights):
         return _cast_model(dtype, target, site, evidence)
     template = _CASTS.get(target, f"{{}}.to(torch.{target})")
     which = "every such argument" if len(blame.operands) > 1 or len(blame.tensors) > 1 else "it"
-    return Fix(f"convert {which} to {target}", blame.converted(template), blame.caveat(cost))
+    code = blame.converted(template)
+    if code and dtype.startswith("uint") and blame.function in ("bitwise_not", "bitwise_left_shift"):
+        code, cost = (
+            f"({code}).to(torch.{dtype})" if "\n" not in code else None,
+            "convert back, to drop the high bits",
+        )
+    return Fix(f"convert {which} to {target}", code, blame.caveat(cost))
 
 
 def _cast_model(dtype: str, target: str, site: CallSite, evidence: Evidence) -> Fix:

@@ -45,7 +45,7 @@ def advice_for_layout(
 
 def unsupported_layout(failure: Failure, evidence: Evidence) -> Finding | None:
     site = evidence.site
-    if evidence.live and evidence.live.raised_by_user:
+    if evidence.raised_by_user:
         return None
     layout = failure.layout or ""
     blame = Blame.on_layout(site, layout)

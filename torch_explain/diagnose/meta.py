@@ -60,7 +60,7 @@ def no_data(failure: Failure, evidence: Evidence) -> Finding | None:
         blame.operands and blame.tensor and not blame.tensor.is_parameter and not model_at_work
     )
     on_meta = [m for m in models if any(weight.tensor.device == "meta" for weight in m.weights)]
-    if len(on_meta) == 1 and not about_a_tensor:
+    if len(on_meta) == 1 and on_meta[0].is_involved and not about_a_tensor:
         return _model_on_meta(on_meta[0], failure)
     # torch's fake and reference kernels say this of any two devices, one of them meta.
     if failure.name == "mixed" and site and not blame.tensors:
@@ -69,7 +69,8 @@ def no_data(failure: Failure, evidence: Evidence) -> Finding | None:
         "if it belongs to a model, assign real weights", "model.load_state_dict(state_dict, assign=True)"
     )
     create = Fix('create it on a real device, outside any `with torch.device("meta")` block')
-    notes = (_NO_TO_EMPTY,) if "to_empty" in failure.text[:300] else ()
+    notes: tuple[str, ...] = (_NO_TO_EMPTY,) if "to_empty" in failure.text[:300] else ()
+    notes += tuple(f"{model.name} has weights on the meta device" for model in on_meta if model.name)
     fixes = (create, weights) if blame.tensors else (weights, create)
     summary = "a tensor is on the meta device, where it has a shape and no data"
     return Finding("meta-tensor", summary, fixes, notes, blame.tensors, missing_key="Meta")

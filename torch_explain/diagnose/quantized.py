@@ -62,6 +62,12 @@ def _float_functional(blame: Blame) -> Fix | None:
     function = call and (call.function or "").removesuffix("_")
     if call is None or function not in ("add", "mul") or len(call.operands) != 2:
         return None
+    # It takes two quantized tensors, or one and a number. Arithmetic in an operand could give either.
+    if any(
+        (o.unknown and not o.is_atom) or any(t.layout != "quantized" for t in o.tensors)
+        for o in call.operands
+    ):
+        return None
     left, right = sorted(call.operands, key=lambda operand: not (operand.tensors or operand.unknown))
     method = function if right.tensors or right.unknown else f"{function}_scalar"
     code = f"self.{function}_q = torch.ao.nn.quantized.FloatFunctional()  # in __init__\n"

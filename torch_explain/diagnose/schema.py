@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from keyword import iskeyword
 from typing import NamedTuple
 
 
@@ -19,7 +20,7 @@ class Argument(NamedTuple):
 
 class Schema(NamedTuple):
     arguments: tuple[Argument, ...]
-    results: int
+    results: tuple[str, ...]
 
     @classmethod
     def parse(cls, text: str) -> Schema:
@@ -32,8 +33,10 @@ class Schema(NamedTuple):
             else:
                 declared, _, default = part.partition("=")
                 kind, _, name = declared.rpartition(" ")
-                arguments.append(Argument(kind, name, default, keyword_only))
-        return cls(tuple(arguments), len(_split(results[1:-1])) if results.startswith("(") else 1)
+                arguments.append(
+                    Argument(kind, f"{name}_" if iskeyword(name) else name, default, keyword_only)
+                )
+        return cls(tuple(arguments), tuple(_split(results[1:-1] if results.startswith("(") else results)))
 
     @property
     def parameters(self) -> str:

@@ -26,7 +26,7 @@ def advice(
         return _sparse_gradients(blame, evidence)
     named = operator and keys.base_name(operator.name).lstrip("_")
     function = blame.function or named
-    if function in _SOFTMAXES:
+    if function in _SOFTMAXES and not (site and site.passes_through("softmin")):
         note = "to_dense() would change the result: it gives the unstored entries a share of the weight"
         return [_softmax(function, layout, blame)], [note]
 
@@ -46,9 +46,8 @@ def _softmax(function: str, layout: str, blame: Blame) -> Fix:
     dim = blame.argument(1, "dim")
     if source and blame.call and blame.site and blame.site.calls_module:
         dim = f"{blame.call.callee}.dim"
-    code = (
-        f"torch.sparse.{function}({_as_coo(atom(source) if source else PLACEHOLDER, layout)}, {dim or 'dim'})"
-    )
+    dtype = f", dtype={given}" if (given := blame.argument(-1, "dtype")) else ""
+    code = f"torch.sparse.{function}({_as_coo(atom(source) if source else PLACEHOLDER, layout)}, {dim or 'dim'}{dtype})"
     return Fix(f"use the sparse {function}", code, "unstored entries count as -inf, not as 0")
 
 
@@ -64,11 +63,12 @@ def _counterpart(function: str | None, layout: str, blame: Blame) -> Fix | None:
         indices = f"torch.arange({name}.shape[{dim}], device={name}.device)[{chosen}]"
         cost = "a copy, not a view" + (f"; {stays}" if stays else "")
         return Fix("slice it with index_select", f"{coo}.index_select({dim}, {indices})", cost)
-    if function == "narrow" and layout == "sparse_coo":
+    if function == "narrow" and layout == "sparse_coo" and "-" not in call.text:
         return Fix("use narrow_copy", call.text.replace("narrow(", "narrow_copy(", 1), "a copy, not a view")
     if function in ("norm", "vector_norm") and alone:
         return Fix("zeros add nothing, so use the stored values", f"{coo}.coalesce().values().norm()")
-    if function == "mean" and alone:
+    # A sum in half precision overflows.
+    if function == "mean" and alone and blame.tensor and blame.tensor.dtype in ("float32", "float64"):
         return Fix(
             "divide the sum by the size", f"{name}.sum() / {name}.numel()", "unstored entries count as 0"
         )

@@ -72,6 +72,8 @@ def _plain_implementation(name: str, evidence: Evidence) -> list[Fix]:
 
 def no_derivative(failure: Failure, evidence: Evidence) -> Finding | None:
     name = failure.operator or ""
+    if evidence.raised_by_user and evidence.operator(name) is None:
+        return None
     forward, is_backward, _ = keys.base_name(name).partition("_backward")
     if not is_core(name):
         finding = _finding("missing-derivative", f"{name} has no backward formula", name, evidence)

@@ -29,7 +29,8 @@ EXPLANATIONS = (
 
 def unknown_operator(failure: Failure, evidence: Evidence) -> Finding | None:
     name = failure.operator or ""
-    if keys.base_name(name).startswith("__"):
+    is_anyones = evidence.raised_by_user and not libraries.owner_of(keys.namespace(name))
+    if is_anyones or keys.base_name(name).startswith("__"):
         return None
     finding = _from_another_release(name, evidence) or _cause(name, evidence)
     return finding._replace(operator=Operator(name), show_kernels=False)

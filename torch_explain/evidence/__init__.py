@@ -109,6 +109,11 @@ class Evidence:
 
         return printed_site.read(self._failure.before)
 
+    @property
+    def raised_by_user(self) -> bool:
+        """Anyone's code may word an error as torch does, so a short wording must come from torch."""
+        return self.live is not None and self.live.frames[-1].raises and not self.live.frames[-1].in_torch
+
     def operator(self, name: str | None) -> Operator | None:
         if name is None:
             return None
@@ -156,12 +161,15 @@ class Evidence:
 
     @cached_property
     def accountant(self) -> Accountant:
-        return Accountant(self.catalog, self.torch, version_is_certain=self.subject.is_certain)
+        return _accountant(self.catalog, self.torch, version_is_certain=self.subject.is_certain)
 
     @property
     def _is_relayed(self) -> bool:
         """A worker's error arrives inside another's message, and the live frames only passed it on."""
         return self._failure is not None and "(most recent call last)" in self._failure.before
+
+
+_accountant = lru_cache(maxsize=4)(Accountant)
 
 
 @lru_cache(maxsize=4)

@@ -7,6 +7,8 @@ import os
 from functools import cache
 from typing import Any
 
+from torch_explain import keys
+
 PATH = os.path.join(os.path.dirname(os.path.dirname(__file__)), "data", "behaviour.json")
 
 
@@ -45,5 +47,9 @@ def fixed_slots(function: str | None) -> list[int | str]:
 def operator_with_label(label: str, function: str | None) -> str | None:
     """The operator whose dtype error bears this label."""
     by_function = _recorded().get("labels", {}).get(label, {})
-    operators = set(by_function.values())
-    return by_function.get(function) or (operators.pop() if len(operators) == 1 else None)
+    if function in by_function:
+        return str(by_function[function])
+    # Many functions reach a kernel from within, so only one that the label is named after will do.
+    letters = label.lower().replace("_", "")
+    named = {name for name in by_function.values() if keys.base_name(name).replace("_", "") in letters}
+    return named.pop() if len(named) == 1 else None

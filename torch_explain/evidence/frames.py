@@ -44,12 +44,14 @@ class Frame(NamedTuple):
 
     def variables(self) -> dict[str, object]:
         frame = self.frame
-        snapshot = frame.f_locals
         if not frame.f_code.co_flags & CO_OPTIMIZED:
-            return snapshot if type(snapshot) is dict else {}
+            return frame.f_locals if type(frame.f_locals) is dict else {}
+        if sys.version_info < (3, 13) and frame.f_trace is not None and _is_running(frame):
+            return {}  # a debugger writes the snapshot back, so it could not be emptied below
+        snapshot = frame.f_locals
         copy = dict(snapshot)
         # Before 3.13 the frame keeps this snapshot, which would keep its tensors alive past `del`.
-        # A debugger writes it back, and a caller of locals() shares it: theirs stays as it is.
+        # A caller of locals() shares it, and theirs stays as it is.
         if type(snapshot) is dict and frame.f_trace is None and sys.getrefcount(snapshot) <= 3:
             code = frame.f_code
             for name in (*code.co_varnames, *code.co_cellvars, *code.co_freevars):
@@ -69,6 +71,13 @@ def walk(traceback: TracebackType | None) -> list[Frame]:
         frames.append(Frame(traceback.tb_frame, traceback.tb_lasti, traceback.tb_lineno or 0))
         traceback = traceback.tb_next
     return frames
+
+
+def _is_running(frame: FrameType) -> bool:
+    caller: FrameType | None = sys._getframe()
+    while caller is not None and caller is not frame:
+        caller = caller.f_back
+    return caller is frame
 
 
 def is_library(file: str) -> bool:

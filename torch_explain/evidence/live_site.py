@@ -4,15 +4,24 @@ from __future__ import annotations
 
 import ast
 import linecache
+import re
 from functools import cached_property
-from inspect import getattr_static
 from itertools import pairwise, takewhile
 from types import BuiltinFunctionType, FunctionType, ModuleType, TracebackType
 from typing import Any, NamedTuple
 
 from torch_explain.evidence import dispatcher, frames, syntax
 from torch_explain.evidence.frames import Frame
-from torch_explain.evidence.objects import MISSING, Inspector, Weight, class_module, class_name, is_a, vars_of
+from torch_explain.evidence.objects import (
+    MISSING,
+    Inspector,
+    Weight,
+    class_module,
+    class_name,
+    is_a,
+    lookup,
+    vars_of,
+)
 from torch_explain.model import Call, CallSite, Operand
 
 _MOST_LISTED = 64
@@ -22,6 +31,7 @@ _DETOURS = ("_dynamo", "autograd", "_functorch", "optim", "export", "jit", "fx",
 
 class Model(NamedTuple):
     name: str | None  # the user's name for it
+    is_involved: bool  # it was running, or the user's line names it
     from_transformers: bool
     is_offloaded: bool
     weights: tuple[Weight, ...]
@@ -87,10 +97,6 @@ class LiveSite:
             calls_module=calls_module,
         )
 
-    @property
-    def raised_by_user(self) -> bool:
-        return self.frames[-1].raises and not self.frames[-1].in_torch
-
     def models(self) -> list[Model]:
         """The model that was running, else those named in the user's line or held by its frame."""
         inspector = self._inspector
@@ -106,12 +112,14 @@ class LiveSite:
                 named.update({id(value): (name, value) for name, value in found.items() if name != "self"})
         chosen = [named.get(id(module), (None, module)) for module in running] or list(named.values())
         statement = self.frames[self._position].statement()
-        chosen = [pair for pair in chosen if f"{pair[0]}." in statement] or chosen
+        words = re.findall(r"\w+", statement)
+        chosen = [pair for pair in chosen if pair[0] in words] or chosen
         return [
             Model(
                 name,
+                bool(running) or name in words,
                 class_module(module).startswith("transformers."),
-                any(getattr_static(m, "_hf_hook", None) is not None for _, m in inspector.modules(module)),
+                any(lookup(m, "_hf_hook", None) is not None for _, m in inspector.modules(module)),
                 tuple(inspector.weights(module)),
             )
             for name, module in chosen[:4]
@@ -130,7 +138,7 @@ class LiveSite:
             kind = pending.pop()
             pending += type.__subclasses__(kind)
             if type.__dict__["__name__"].__get__(kind) == name:
-                handler = getattr_static(kind, "__torch_dispatch__", None)
+                handler: Any = lookup(kind, "__torch_dispatch__", None)
                 found.append(handler.__func__ if type(handler) in (classmethod, staticmethod) else handler)
         # A notebook cell that was run again leaves older classes of the same name behind.
         return dispatcher.describe_function(found[0]) if found else None
@@ -190,7 +198,7 @@ class LiveSite:
             call = syntax.without_receiver(call) if is_namespace else call
         if type(callee) in (FunctionType, BuiltinFunctionType) and not syntax.has_receiver(expression):
             call = call._replace(function=callee.__name__)  # type: ignore[attr-defined]
-        elif class_module(callee) == "torch._ops" or (call.callee or "").startswith("torch.ops."):
+        elif class_module(callee) == "torch._ops" or re.match(r"torch\.ops\.\w+\.\w", call.callee or ""):
             name = vars(callee).get("__name__") if callee is not MISSING else None
             function = (name or (call.callee or "").split(".")[3]).partition(".")[0]
             call = call._replace(function=function, in_place=call.in_place or function.endswith("_"))

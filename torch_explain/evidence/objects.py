@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from inspect import getattr_static
 from types import GetSetDescriptorType, ModuleType
 from typing import Any, NamedTuple
 
@@ -12,6 +11,7 @@ from torch_explain.model import Tensor
 
 MISSING = object()
 _MOST_MODULES = 20_000
+_MRO, _MEMBERS = (vars(type)[name].__get__ for name in ("__mro__", "__dict__"))
 
 
 class Weight(NamedTuple):
@@ -35,8 +35,24 @@ def class_module(value: object) -> str:
 
 
 def vars_of(value: object) -> dict[str, object]:
-    descriptor = getattr_static(value, "__dict__", None)
-    return descriptor.__get__(value) if type(descriptor) is GetSetDescriptorType else {}
+    descriptor = _in_class(type(value), "__dict__")
+    own = descriptor.__get__(value) if type(descriptor) is GetSetDescriptorType else None
+    return own if type(own) is dict else {}
+
+
+def lookup(value: object, name: str, default: object = None) -> object:
+    """An attribute as it is stored. Even `inspect.getattr_static` can run a metaclass's code."""
+    found = _in_class(value if is_a(value, type) else type(value), name)
+    if found is MISSING or _in_class(type(found), "__set__") is MISSING:
+        found = vars_of(value).get(name, found)
+    return default if found is MISSING else found
+
+
+def _in_class(kind: object, name: str) -> object:
+    for base in _MRO(kind):
+        if name in (members := _MEMBERS(base)):
+            return members[name]
+    return MISSING
 
 
 class Inspector:
@@ -56,11 +72,11 @@ class Inspector:
             return vars(owner).get(name, MISSING)
         if self.is_tensor(owner):
             return self._gradient(owner) if name == "grad" else owner if name == "data" else MISSING
-        value = getattr_static(owner, name, MISSING)
+        value = lookup(owner, name, MISSING)
         if value is MISSING and self.is_module(owner):
             tables = (_table(owner, table) for table in ("_parameters", "_buffers", "_modules"))
             return next((table[name] for table in tables if name in table), MISSING)
-        is_computed = not self.is_tensor(value) and getattr_static(type(value), "__get__", None) is not None
+        is_computed = not self.is_tensor(value) and lookup(type(value), "__get__") is not None
         return MISSING if is_computed else value
 
     def tensor(self, value: Any) -> Tensor:
@@ -108,7 +124,7 @@ class Inspector:
 
     def weights(self, root: object) -> Iterator[Weight]:
         for path, module in self.modules(root):
-            unsaved = getattr_static(module, "_non_persistent_buffers_set", ())
+            unsaved = lookup(module, "_non_persistent_buffers_set", ())
             for name, value in (_table(module, "_parameters") | _table(module, "_buffers")).items():
                 if self.is_tensor(value):
                     gradient = self._gradient(value)
@@ -126,5 +142,5 @@ class Inspector:
 
 
 def _table(module: object, name: str) -> dict[str, object]:
-    table: Any = getattr_static(module, name, None)
+    table: Any = lookup(module, name, None)
     return dict(dict.items(table)) if is_a(table, dict) else {}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any
 
 from torch_explain import keys
@@ -20,11 +21,17 @@ class Accountant:
         """`torch` is the running module, or None when the subject is some other installation."""
         self._catalog = catalog
         self._torch = torch
+        self._remembered = lru_cache(maxsize=32)(self._account)
         # A line number from the dispatcher is right only at the ref that it was built from.
         self._ref = catalog.version.ref if catalog and version_is_certain else None
 
     def operator(self, name: str, registered: Registrations | None) -> Operator | None:
         """None if neither the ledger nor the dispatcher knows the name."""
+        # A user's operator can gain a fake with no change to its registrations.
+        is_settled = keys.namespace(name) == "aten"
+        return self._remembered(name, registered) if is_settled else self._account(name, registered)
+
+    def _account(self, name: str, registered: Registrations | None) -> Operator | None:
         catalog = self._catalog
         declaration = self._declaration(name)
         if declaration is None or catalog is None:

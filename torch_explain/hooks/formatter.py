@@ -27,9 +27,10 @@ def attach(traceback: "ModuleType") -> None:
 def _take_snapshot(original: "Any", snapshot: "Any", *args: "Any", **kwargs: "Any") -> None:
     original(snapshot, *args, **kwargs)
     # Python passes `_seen` for each link of a chain. The outermost snapshot speaks for them all.
-    if kwargs.get("_seen") is None and not state.formatter_is_muted and not _is_for_the_last_line():
+    if kwargs.get("_seen") is None and not state.formatter_is_muted:
         error = args[1] if len(args) > 1 else kwargs.get("exc_value")
-        if whole := printing.text_for(error):
+        # format_exception_only() takes a snapshot too, and never shows a diagnosis.
+        if sys._getframe(2).f_code.co_name != "format_exception_only" and (whole := printing.text_for(error)):
             is_alone = snapshot.__cause__ is None and snapshot.__context__ is None
             own = whole if is_alone else printing.text_for(error, chain=False)
             setattr(
@@ -37,10 +38,6 @@ def _take_snapshot(original: "Any", snapshot: "Any", *args: "Any", **kwargs: "An
                 _ATTRIBUTE,
                 (whole, own, id(error) if error is getattr(sys, "last_value", None) else 0),
             )
-
-
-def _is_for_the_last_line() -> bool:
-    return sys._getframe(3).f_code.co_name == "format_exception_only"
 
 
 def _format(original: "Any", snapshot: "Any", *args: "Any", **kwargs: "Any") -> "Iterator[str]":

@@ -16,8 +16,8 @@ _undoings: "list[Callable[[], None]]" = []
 
 
 def wrap(owner: "Any", name: str, around: "Around") -> None:
-    current = getattr(owner, name)
-    if getattr(vars(owner).get(name), "_torch_explain_is_active", bool)():
+    current = getattr(owner, name, None)
+    if not callable(current) or getattr(vars(owner).get(name), "_torch_explain_is_active", bool)():
         return
     was_inherited = name not in vars(owner)
     active = True

@@ -9,7 +9,13 @@ from torch_explain.hooks.patches import report_own_error
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import TypeVar
+
+    from torch_explain.recognize.exceptions import Occurrence
     from torch_explain.render.lines import Line
+
+    Result = TypeVar("Result")
 
 _LONGEST_WAIT_SECONDS = 5
 
@@ -26,7 +32,7 @@ state = _ThreadState()
 _lock = _thread.RLock()
 _forked_mid_diagnosis = False
 _holders: list[int] = []
-_loaded_recognizer = False
+_occurrences: "Callable[..., list[Occurrence]] | None" = None
 _shown_as_last_error = 0
 
 
@@ -56,7 +62,6 @@ if hasattr(os, "register_at_fork"):
 
 def lines_for(error: object, *, chain: bool = True) -> "list[Line]":
     """The diagnoses of an exception, each after an empty line. Never raises an Exception."""
-    global _loaded_recognizer
     # Any eval(), as in defining a named tuple, makes Python forget that Ctrl-C is ending the process.
     kind = type(error)
     if not issubclass(kind, BaseException) or issubclass(kind, (KeyboardInterrupt, SystemExit)):
@@ -64,26 +69,44 @@ def lines_for(error: object, *, chain: bool = True) -> "list[Line]":
     if state.diagnosing or _forked_mid_diagnosis:
         return []
     state.diagnosing = True
-    lock, locked = _lock, False
     try:
-        locked = not _loaded_recognizer and lock.acquire(timeout=_LONGEST_WAIT_SECONDS)
-        from torch_explain.recognize.exceptions import occurrences
-
-        _loaded_recognizer = True
-        found = occurrences(error, chain=chain)  # type: ignore[arg-type]
-        if not found:
-            return []
-        locked = locked or lock.acquire(timeout=_LONGEST_WAIT_SECONDS)
-        from torch_explain.pipeline import lines_for_hook
-
-        return lines_for_hook(found, online=settings.online())
+        found = (_occurrences or _locked(_load_recognizer))(error, chain=chain)
+        return _locked(_untraced(lambda: _diagnose(found))) if found else []
     except Exception:
         report_own_error()
         return []
     finally:
         state.diagnosing = False
-        if locked:
+
+
+def _locked(work: "Callable[[], Result]") -> "Result":
+    lock = _lock
+    is_held = lock.acquire(timeout=_LONGEST_WAIT_SECONDS)
+    try:
+        return work()
+    finally:
+        if is_held:
             lock.release()
+
+
+def _untraced(work: "Callable[[], Result]") -> "Callable[[], Result]":
+    """Inside a compiled function, torch.compile would trace our code too."""
+    disable = getattr(sys.modules.get("torch._dynamo.decorators"), "disable", None)
+    return disable(work) if disable else work
+
+
+def _load_recognizer() -> "Callable[..., list[Occurrence]]":
+    global _occurrences
+    from torch_explain.recognize.exceptions import occurrences
+
+    _occurrences = occurrences
+    return occurrences
+
+
+def _diagnose(found: "list[Occurrence]") -> "list[Line]":
+    from torch_explain.pipeline import lines_for_hook
+
+    return lines_for_hook(found, online=settings.online())
 
 
 def text_for(error: object, *, chain: bool = True) -> str:

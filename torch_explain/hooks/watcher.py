@@ -21,7 +21,8 @@ class _Watcher:
 
     def uninstall(self) -> None:
         self.adapters = {}
-        sys.meta_path = [finder for finder in sys.meta_path if finder is not self]
+        if self in sys.meta_path:
+            sys.meta_path.remove(self)
         patches.undo_all()
 
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "ModuleSpec | None":
@@ -68,8 +69,7 @@ _watcher = _Watcher()
 def watch(adapters: dict[str, str]) -> None:
     _watcher.adapters = adapters
     if _watcher not in sys.meta_path:
-        # A new list, because this may run while Python is walking the old one.
-        sys.meta_path = [_watcher, *sys.meta_path]
+        sys.meta_path.insert(0, _watcher)
     for name in adapters:
         if (module := sys.modules.get(name)) is not None:
             _attach(name, module)

@@ -1,42 +1,79 @@
-"""One fast pattern that finds every line where a wording may be, however it is wrapped."""
+"""Finds, quickly, every line where a wording may be, however it is wrapped.
+
+Each wording has a short run of plain words. Lines of 40 columns or more break that run at most once,
+so one of its two halves is whole, and can be found with a plain search.
+"""
 
 from __future__ import annotations
 
 import re
-from collections import defaultdict
+import string
+from functools import cache
+from typing import NamedTuple
 
 from torch_explain.recognize import WORDINGS
 from torch_explain.recognize.wording import Wording
 
-# Lines of 40 columns or more break a span this short at most once, which leaves one half of it whole.
-_SPAN = 34
-_SHORTEST_PROBE = 7
-_COMMONEST_FIRST = " etaoisnrlcdhpmu"
+_LONGEST_RUN = 34
+_NOT_LETTERS = bytes(set(range(256)) - set(string.ascii_letters.encode()))
+_NOT_IN_WORDS = bytes(set(_NOT_LETTERS) - set(string.whitespace.encode()))
 
 
-def _probes(wording: Wording) -> list[str]:
+class _Probe(NamedTuple):
+    wording: Wording
+    halves: tuple[str, str]
+    first: bytes  # the letters alone of each half
+    second: bytes
+
+
+def _letters(text: str) -> bytes:
+    return text.encode("ascii", "ignore").translate(None, _NOT_LETTERS)
+
+
+def _words(text: str) -> list[bytes]:
+    return text.encode("ascii", "ignore").translate(None, _NOT_IN_WORDS).split()
+
+
+def _probe(wording: Wording) -> _Probe:
     # Terminals colour punctuation and digits, and loggers escape quotes: only plain words are safe.
     fixed = re.sub(r"\{\w+\}", "|", wording.template)
-    words = max(re.findall(r"[A-Za-z_][A-Za-z_ ]*", fixed), key=len).strip()[:_SPAN]
-    return [_from_rarest(half) for half in (words[: len(words) // 2], words[len(words) // 2 :])]
+    run = max(re.findall(r"[A-Za-z_][A-Za-z_ ]*", fixed), key=len).strip()[:_LONGEST_RUN]
+    first, second = run[: len(run) // 2], run[len(run) // 2 :]
+    return _Probe(wording, (first, second), _letters(first), _letters(second))
 
 
-def _from_rarest(half: str) -> str:
-    """The pattern skips quickly over any character that starts no probe."""
-    starts = range(max(len(half) - _SHORTEST_PROBE, 0) + 1)
-    return half[max(starts, key=lambda start: (_COMMONEST_FIRST + half[start]).index(half[start])) :]
+_PROBES = [_probe(wording) for wording in WORDINGS]
+_WORDS_OF_HALVES = {
+    half: sorted(_words(half), key=len, reverse=True) for probe in _PROBES for half in probe.halves
+}
 
 
-def _pattern(probes: list[str]) -> re.Pattern[str]:
-    by_first = defaultdict(list)
-    for probe in probes:
-        by_first[probe[0]].append(probe[1:])
-    return re.compile("|".join(f"{first}(?:{'|'.join(rests)})" for first, rests in by_first.items()))
+def hits(text: str) -> list[int]:
+    """Where any half of any run starts."""
+    # A log has few distinct words, and they rule out most halves at less cost than searching for each.
+    has = cache(b" ".join(set(_words(text))).__contains__)
+    found = []
+    for half, words in _WORDS_OF_HALVES.items():
+        at = text.find(half) if all(map(has, words)) else -1
+        while at >= 0:
+            found.append(at)
+            at = text.find(half, at + len(half))
+    return sorted(found)
 
 
-_BY_WORDING = [(wording, _probes(wording)) for wording in WORDINGS]
-PROBES = _pattern(sorted({probe for _, probes in _BY_WORDING for probe in probes}))
+def wordings_in(rows: tuple[str, ...]) -> list[Wording]:
+    """Those whose run is in a row, or starts at a row's end, or ends at a row's start."""
+    text = "\n".join(rows)
+    candidates = [probe for probe in _PROBES if probe.halves[0] in text or probe.halves[1] in text]
+    squeezed = list(map(_letters, rows)) if candidates else []
+    return [probe.wording for probe in candidates if any(_may_hold(row, probe) for row in squeezed)]
 
 
-def wordings_in(text: str) -> list[Wording]:
-    return [wording for wording, (first, second) in _BY_WORDING if first in text or second in text]
+def _may_hold(row: bytes, probe: _Probe) -> bool:
+    run = probe.first + probe.second
+    opens, closes = row.rfind(probe.first), row.find(probe.second)
+    return (
+        run in row
+        or (opens >= 0 and run.startswith(row[opens:]))
+        or (closes >= 0 and run.endswith(row[: closes + len(probe.second)]))
+    )

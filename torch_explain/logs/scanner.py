@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
+from torch_explain.logs import probes
 from torch_explain.logs.clean import clean, for_matching, rank_of
 from torch_explain.logs.matching import search
-from torch_explain.logs.probes import PROBES
 from torch_explain.logs.versions import LoggedVersions
 from torch_explain.model import MARKER, Failure
 
@@ -18,9 +18,13 @@ MOST_FAILURES = 500
 LONGEST_LINE = 1 << 18  # a longer line is read in pieces of this size, around each message
 _MOST_RANKS = 1 << 17
 _CONTEXT = 1 << 19  # how far a rank's next line may be, among those of other ranks
+_BATCH = 1 << 20
+_OVERLAP = 100
 _WRAPPED_LINES = 12
+_LINES_OF_A_FRAME = 6
 _CONTEXT_LINES = 200
 _KEPT_CHARACTERS = 1 << 15
+_FRAME = re.compile(r'\s*(?:File "|-+> ?\d)')
 _LINE_END = re.compile(r"[\r\n]")
 
 
@@ -28,6 +32,7 @@ _LINE_END = re.compile(r"[\r\n]")
 class Sighting:
     failure: Failure
     line: int
+    versions: LoggedVersions
     count: int = 0
     ranks: set[int] = field(default_factory=set)
 
@@ -40,13 +45,14 @@ class _Line(NamedTuple):
 class Scanner:
     def __init__(self) -> None:
         self.sightings: dict[object, Sighting] = {}
-        self.versions = LoggedVersions()
+        self._job_versions = LoggedVersions()
         self.has_too_many_failures = False
         self.has_overlong_line = False
         self.restart()
 
     def restart(self) -> None:
         """Starts on another file, and goes on counting."""
+        self.versions = LoggedVersions(self._job_versions)
         self._text = ""
         self._scanned = 0  # within _text, like _numbered
         self._dropped = 0
@@ -63,15 +69,16 @@ class Scanner:
         return self._scan(len(self._text) if final else self._text.rfind("\n") + 1)
 
     def _scan(self, limit: int) -> list[Sighting]:
-        if limit <= self._scanned:
-            return []
         new: list[Sighting] = []
-        self.versions.read(self._text, self._scanned, limit + 100)
-        while (hit := PROBES.search(self._text, self._scanned, limit + 100)) and hit.start() < limit:
-            line = self._line_at(hit.start())
-            new += self._read(line)
-            self._scanned = max(line.end, hit.end())
-        self._scanned = max(self._scanned, limit)
+        while (start := self._scanned) < limit:
+            end = min(limit, start + _BATCH)
+            self.versions.read(self._text, start, end + _OVERLAP)
+            for hit in probes.hits(self._text[start : end + _OVERLAP]):
+                if self._scanned <= start + hit < end:
+                    line = self._line_at(start + hit)
+                    new += self._read(line)
+                    self._scanned = line.end
+            self._scanned = max(self._scanned, end)
         if (drop := self._scanned - _CONTEXT) > _CONTEXT:
             self._number_of(drop)
             self._text, self._dropped = self._text[drop:], self._dropped + drop
@@ -81,47 +88,61 @@ class Scanner:
 
     def _read(self, line: _Line) -> Iterator[Sighting]:
         raw = self._text[line.start : line.end]
-        rank, tag = rank_of(raw)
         rows = [(line, text) for text in clean(raw)]
-        found = search(text for _, text in rows)
-        if not found or not all(entry.is_whole for entry in found):
+        found, is_final = search(text for _, text in rows)
+        if is_final and not found:
+            return
+        rank, tag = rank_of(raw)
+        if not is_final:
             rows = self._rows(line, tag, _WRAPPED_LINES)
-            found = search(text for _, text in rows)
-        for failure, first, _ in found:
-            home = rows[first][0]
-            # A wrapped message is found again from each of its lines.
+            found = search(text for _, text in rows).found
+        for failure, row, column in found:
+            home = rows[row][0]
+            # A wrapped message is found again from each of its lines, and a JSON record may hold it twice.
             if (mark := (self._dropped + home.start, failure.identity)) in self._counted:
                 continue
             self._counted.add(mark)
-            if (sighting := self.sightings.get(failure.identity)) is None:
+            within = row - [place for place, _ in rows].index(home)
+            # A message that names no operator means different things at different lines of the program.
+            key = (failure.identity, None if failure.operator else self._last_frame(home, within, tag))
+            if (sighting := self.sightings.get(key)) is None:
                 if len(self.sightings) == MOST_FAILURES:
                     self.has_too_many_failures = True
                     continue
-                within = first - [place for place, _ in rows].index(home)
-                sighting = Sighting(self._in_context(failure, home, within, tag), self._number_of(home.start))
-                self.sightings[failure.identity] = sighting
+                failure = self._in_context(failure, home, within, column, tag)
+                sighting = self.sightings[key] = Sighting(failure, self._number_of(home.start), self.versions)
                 yield sighting
             sighting.count += 1
             if rank is not None and len(sighting.ranks) < _MOST_RANKS:
                 sighting.ranks.add(rank)
 
-    def _in_context(self, failure: Failure, home: _Line, within: int, tag: str) -> Failure:
+    def _last_frame(self, home: _Line, within: int, tag: str) -> str | None:
+        above = islice(self._neighbours(home, tag, forward=False), _LINES_OF_A_FRAME)
+        texts = [
+            *reversed(self._cleaned(home)[:within]),
+            *(text for line in above for text in self._cleaned(line)),
+        ]
+        return next((text.strip()[:300] for text in texts if _FRAME.match(text)), None)
+
+    def _in_context(self, failure: Failure, home: _Line, within: int, column: int, tag: str) -> Failure:
         """Gives a failure the traceback above it and the table below it."""
         rows = self._rows(home, tag, _CONTEXT_LINES)
         first = [place for place, _ in rows].index(home) + within
         texts = [text for _, text in rows]
-        lead = failure.before.rpartition("\n")[2]
-        own = for_matching(texts[first])[len(lead) :]
-        text = "\n".join([own, *map(for_matching, texts[first + 1 :])]).partition(MARKER)[0]
+        own = for_matching(texts[first])
+        text = "\n".join([own[column:], *map(for_matching, texts[first + 1 :])]).partition(MARKER)[0]
         self.versions.read_commit(text)
-        before = "\n".join([*texts[:first], lead])
+        before = "\n".join([*texts[:first], own[:column]])
         return failure._replace(before=before[-_KEPT_CHARACTERS:], text=text[:_KEPT_CHARACTERS])
+
+    def _cleaned(self, line: _Line) -> list[str]:
+        return clean(self._text[line.start : line.end])
 
     def _rows(self, line: _Line, tag: str, reach: int) -> list[tuple[_Line, str]]:
         """The cleaned lines around one, from the same rank."""
         above = list(islice(self._neighbours(line, tag, forward=False), reach))
         places = [*reversed(above), line, *islice(self._neighbours(line, tag, forward=True), reach)]
-        return [(place, text) for place in places for text in clean(self._text[place.start : place.end])]
+        return [(place, text) for place in places for text in self._cleaned(place)]
 
     def _neighbours(self, line: _Line, tag: str, *, forward: bool) -> Iterator[_Line]:
         text, origin, size = self._text, line, 0

@@ -10,29 +10,34 @@ from torch_explain.versions import TorchVersion
 _MENTION = re.compile(r"""orch[\w.]{0,13}[ =:'",-]{1,60}(?:[Vv]ersion[ :=]{1,9})?v?\d{1,2}\.\d""", re.ASCII)
 _VERSION = r"v?(?P<version>\d{1,2}\.\d[\w.+]{0,60})"
 # The surest kind of statement comes first. A requirement, as in "x requires torch==2.5", is none of them.
+_NAME = r"(?:py)?(?P<name>torch(?:vision|audio)?)"
 _STATEMENTS = tuple(
-    re.compile(pattern + _VERSION, re.ASCII | re.IGNORECASE)
+    re.compile(pattern, re.ASCII | re.IGNORECASE)
     for pattern in (
-        r"""\b(?:py)?(?P<name>torch(?:vision|audio)?)(?:[ _]version|\.__version__)[ :='",]{1,9}""",
-        r"^\s{0,9}(?:\[pip3?\] |\[conda\] )?(?:py)?(?P<name>torch(?:vision|audio)?)(?:==|:? {1,60})",
-        r"Successfully installed (?:\S{1,99} ){0,300}?(?P<name>torch)-",
-        r"\b(?:using|have|with|on|running) (?:py)?(?P<name>torch)[ =]{1,2}",
+        rf"(?:^|[-:|,] |using )\s{{0,9}}{_NAME}(?:[ _]version|\.__version__)"
+        rf"""[ :='",]{{1,9}}{_VERSION}(?! or | and |[\w.+])""",
+        rf"^\s{{0,9}}(?:\[pip3?\] |\[conda\] )?{_NAME}(?:==|:? {{1,60}}){_VERSION}(?:$|  )",
+        rf"Successfully installed (?:\S{{1,99}} ){{0,300}}?(?P<name>torch)-{_VERSION}",
+        rf"\b(?:using|have|running) {_NAME}[ =]{{1,2}}{_VERSION}",
     )
 )
 
 
 class LoggedVersions:
-    def __init__(self) -> None:
+    def __init__(self, job: LoggedVersions | None = None) -> None:
+        """What one file does not state, it takes from the `job`: all the files together."""
         self.commits: list[str] = []
         self._found: dict[str, tuple[int, str]] = {}
+        self._job = job
 
     @property
     def torch(self) -> TorchVersion | None:
-        return TorchVersion.parse(self._found["torch"][1]) if "torch" in self._found else None
+        return TorchVersion.parse(self.packages["torch"]) if "torch" in self.packages else None
 
     @property
-    def others(self) -> dict[str, str]:
-        return {name: version for name, (_, version) in self._found.items()}
+    def packages(self) -> dict[str, str]:
+        inherited = self._job.packages if self._job and "torch" not in self._found else {}
+        return inherited | {name: version for name, (_, version) in self._found.items()}
 
     def read(self, text: str, start: int, end: int) -> None:
         while mention := _MENTION.search(text, start, end):
@@ -56,5 +61,6 @@ class LoggedVersions:
                     TorchVersion.parse(version)
                 except ValueError:
                     continue
-                if doubt <= self._found.get(name, (doubt, ""))[0]:
-                    self._found[name] = (doubt, version)
+                for found in (self._found, self._job._found if self._job else {}):
+                    if doubt <= found.get(name, (doubt, ""))[0]:
+                        found[name] = (doubt, version)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
+
 from torch_explain.model import Failure
 from torch_explain.recognize import autograd, extensions, installs, kernels, tensors
 
@@ -12,17 +14,27 @@ WORDINGS = (
     *installs.WORDINGS,
     *extensions.WORDINGS,
 )
-_ANCHORS = tuple((wording.anchor, wording) for wording in WORDINGS)
+_SHORTEST_FIRST = sorted(WORDINGS, key=lambda wording: len(wording.anchor))
+_ANCHORS = [wording.anchor for wording in _SHORTEST_FIRST]
+_LENGTHS = [len(anchor) for anchor in _ANCHORS]
+_KEPT_TEXT = 1 << 16
 _REACH = 1000  # no wording starts or ends further than this from its anchor
 
 
 def recognize(message: str) -> list[Failure]:
     """The failures that an undamaged message describes, in order."""
-    found = []
-    for anchor, wording in _ANCHORS:
-        if anchor in message:
-            at = message.index(anchor)
-            found += wording.search(message, max(0, at - _REACH), at + 4 * _REACH)
-    if not found:
+    # Every error that a program formats passes through here.
+    if not any(map(message.__contains__, _ANCHORS[: bisect_right(_LENGTHS, len(message))])):
         return []
-    return [failure for _, failure in sorted(found, key=lambda pair: pair[0].start())]
+    found = []
+    for wording in WORDINGS:
+        if (at := message.find(wording.anchor)) >= 0:
+            found += wording.search(message, max(0, at - _REACH), at + 4 * _REACH)
+    return [
+        failure._replace(
+            before=message[max(0, start - _KEPT_TEXT) : start], text=message[start : start + _KEPT_TEXT]
+        )
+        for start, failure in sorted(
+            ((match.start(), failure) for match, failure in found), key=lambda pair: pair[0]
+        )
+    ]

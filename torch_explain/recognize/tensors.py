@@ -30,7 +30,7 @@ WORDINGS = (
     ),
     Wording("layout", "must have the same dtype, but got QUInt8 and Float", layout="quantized"),
     Wording("meta", "Cannot copy out of meta tensor"),
-    Wording("meta", "cannot be called on meta tensors"),
+    Wording("meta", "Tensor.{name}() cannot be called on meta tensors"),
     Wording("meta", "can't convert meta device type tensor to numpy"),
     Wording("meta", "Tensor on device meta is not on the expected device", name="mixed"),
     Wording("meta", "is not on the expected device meta", name="mixed"),

@@ -8,7 +8,6 @@ from functools import cache
 from torch_explain.model import Failure
 
 _SLOT = r"\{(\w+)\}"
-_KEPT_TEXT = 1 << 16
 
 # For each slot: the Failure field that it fills, and its pattern. "~" marks where a line may wrap.
 _NAME = r"\w(?:~\w){0,99}"
@@ -75,11 +74,7 @@ class Wording:
             if fields["layout"].lower() not in _LAYOUTS:
                 return None
             fields["layout"] = _LAYOUTS[fields["layout"].lower()]
-        text, start = match.string, match.start()
-        before = text[max(0, start - _KEPT_TEXT) : start]
-        return Failure(
-            self.kind, **self.implied, **fields, before=before, text=text[start : start + _KEPT_TEXT]
-        )
+        return Failure(self.kind, **self.implied, **fields)
 
 
 @cache

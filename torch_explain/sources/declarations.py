@@ -1,7 +1,5 @@
 """What a torch release declares about its operators."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 LEDGER_PATH = "aten/src/ATen/native/native_functions.yaml"

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from torch_explain.sources.index import Index
 
 
+@lru_cache(maxsize=32)
 def support(index: Index, name: str) -> dict[str, dict[str, str]]:
     """For each published minor version, oldest first: the origin of each key's kernel."""
     declarations = index.declarations(name)
