@@ -25,7 +25,7 @@ start = time.process_time()
 print(time.process_time() - start)
 """
 ERROR = """
-{}
+{0}
 import io, json, os, resource, sys, time, torch
 def resident():
     return int(open("/proc/self/statm").read().split()[1]) * resource.getpagesize()
@@ -45,8 +45,10 @@ except Exception:
 first = report()
 grown = resident() - before
 again = sorted(report() for _ in range(21))[10]
+for _ in range({1} // 10):
+    report()
 before = resident()
-for _ in range({}):
+for _ in range({1}):
     report()
 print(json.dumps([first, again, grown, resident() - before]))
 """
@@ -125,7 +127,9 @@ def main():
     )
     print(f"memory of the first diagnosis: {errors['ours'][2] / 1e6:.1f} MB")
     print(f"the same error again: {again * 1e3:.2f} ms, 1/{first / again:.0f} of the first")
-    print(f"memory growth over 10,000 repeats: {measure(ERROR.format(OURS, 10_000))[3] / 1e6:.2f} MB")
+    print(
+        f"memory growth over 10,000 repeats, after 1,000: {measure(ERROR.format(OURS, 10_000))[3] / 1e6:.2f} MB"
+    )
 
     timed = "import subprocess, sys, time\nstart = time.perf_counter()\n"
     timed += (
@@ -137,10 +141,8 @@ def main():
     }
     [op], [torch] = medians({name: timed.format(command) for name, command in commands.items()}, 7).values()
     print(f"`op` with a version: {op * 1e3:.0f} ms, {op / torch:.3f} of `import torch`")
-    look_up = "import platformdirs\nfrom torch_explain.sources import index\n" + IMPORT.format(
-        "index.load().declarations('gelu')"
-    )
-    print(f"a cold look-up in the index, imports aside: {medians({'': look_up}, 7)[''][0] * 1e3:.1f} ms")
+    look_up = "from torch_explain.sources import index\n" + IMPORT.format("index.load().declarations('gelu')")
+    print(f"a cold look-up in the index: {medians({'': look_up}, 7)[''][0] * 1e3:.1f} ms")
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import pytest
 # Each test starts from the same settings, whatever the developer's shell has.
 for variable in [name for name in os.environ if name.startswith("TORCH_EXPLAIN") or name.endswith("_COLOR")]:
     del os.environ[variable]
+os.environ["TORCH_EXPLAIN_DEBUG"] = "1"
 # No test may reach GitHub by accident.
 os.environ["TORCH_EXPLAIN_MIRROR"] = "http://127.0.0.1:9"
 
@@ -38,7 +39,7 @@ def python(tmp_path):
         return subprocess.run(
             [sys.executable, *(arguments or ["main.py"])],
             cwd=tmp_path,
-            env={**os.environ, "TORCH_EXPLAIN_DEBUG": "1", "PYTHONWARNINGS": "ignore", **(env or {})},
+            env={**os.environ, "PYTHONWARNINGS": "ignore", **(env or {})},
             input=stdin or "",
             capture_output=True,
             encoding="utf-8",

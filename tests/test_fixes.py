@@ -12,6 +12,7 @@ MATRIX = "dense = torch.tensor([[0.0, -1.5, 0.0], [2.0, 0.0, 0.5], [0.0, 0.25, -
 UNCOALESCED = (
     "x = torch.sparse_coo_tensor([[0, 1, 1, 1, 2, 2], [1, 0, 0, 2, 1, 2]], [-1.5, 3, -1, 0.5, 0.25, -3])\n"
 )
+WITHOUT_SPARSE_NORM = pytest.mark.skipif(TORCH >= (2, 14), reason="torch 2.14 added the kernel")
 
 
 @pytest.mark.parametrize(
@@ -29,7 +30,7 @@ UNCOALESCED = (
         (UNCOALESCED, "x[:, 1:]"),
         (UNCOALESCED, "x[::2]"),
         (UNCOALESCED, "x.narrow(0, 1, 2)"),
-        (UNCOALESCED, "torch.linalg.vector_norm(x)"),
+        pytest.param(UNCOALESCED, "torch.linalg.vector_norm(x)", marks=WITHOUT_SPARSE_NORM),
         (UNCOALESCED, "x.narrow(0, -2, 2)"),
         (UNCOALESCED + "layer = nn.Softmin(1)\n", "layer(x)"),
         (UNCOALESCED, "x.mean()"),
@@ -86,8 +87,11 @@ def test_a_matrix_too_large_to_densify(program):
 @pytest.mark.parametrize(
     "call",
     [
-        "nn.utils.clip_grad_norm_(model.parameters(), 0.5)",
-        "nn.utils.clip_grad_norm_(model.parameters(), max_norm=1 / 4, norm_type=1)",
+        pytest.param("nn.utils.clip_grad_norm_(model.parameters(), 0.5)", marks=WITHOUT_SPARSE_NORM),
+        pytest.param(
+            "nn.utils.clip_grad_norm_(model.parameters(), max_norm=1 / 4, norm_type=1)",
+            marks=WITHOUT_SPARSE_NORM,
+        ),
         "nn.utils.clip_grad_value_(model.parameters(), 0.1)",
     ],
 )

@@ -41,6 +41,7 @@ SAVED = {
         json.dumps({"step": 1}) + "\n" + json.dumps({"rank": 2, "error": {"text": LOG}}) + "\n"
     ).encode(),
     "notebook": json.dumps(NOTEBOOK, indent=1).encode(),
+    "notebook in another order": json.dumps(dict(reversed(NOTEBOOK.items()))).encode("utf-16"),
 }
 
 

@@ -55,6 +55,7 @@ def test_source_links(op):
     assert gelu["declared_url"].endswith("native_functions.yaml#L5074")
     assert (gelu["MPS"]["ref"], gelu["MPS"]["url_caveat"]) == ("v2.6.0", "as of torch 2.6.0")
     assert op("gelu", "2.6.0")["CPU"]["line"] > 0
+    assert "/v2.5.1/aten/src/ATen/native/native_functions.yaml#L" in op("gelu", "2.5.1")["declared_url"]
 
 
 def test_a_patch_release_that_is_not_indexed_gets_its_own_tag_and_no_borrowed_line(op):
@@ -67,6 +68,7 @@ def test_history(op, command):
     since = op("native_dropout", "2.6.0")["since"]
     assert (since["MPS"], since["CPU"]) == ("2.9", None)
     text = command("op", "native_dropout", "gelu", "--torch-version", "2.6.0").out
+    assert "gelu.out\n      https://github.com/pytorch/pytorch/blob/v2.6.0/aten/src/ATen/native/Act" in text
     assert "2.9 to 2.16" in text and "TORCH_META_FUNC(gelu)" in text and "derivatives.yaml#L" in text
 
 

@@ -210,7 +210,7 @@ SURVIVES = {
     "a home that cannot be written": "import os\nos.environ.pop('TORCH_EXPLAIN_CACHE')\n"
     "os.environ['HOME'] = os.environ['XDG_CACHE_HOME'] = os.devnull\nfail()",
     "a deleted folder": pytest.param("import os\nos.mkdir('d'); os.chdir('d'); os.rmdir('../d')\nfail()", marks=posix),
-    "missing libraries": "import sys\nsys.modules.update(rich=None, yaml=None, requests=None, platformdirs=None)\n"
+    "missing libraries": "import sys\nsys.modules.update(rich=None, yaml=None, requests=None)\n"
     "sys.stderr.isatty = lambda: True\nfail()",
 }  # fmt: skip
 

@@ -19,7 +19,7 @@ def notebook(tmp_path):
         client = NotebookClient(book, allow_errors=allow_errors, timeout=120, kernel_name="python3")
         client.km = client.create_kernel_manager()
         client.km.kernel_spec.argv[0] = sys.executable
-        settings = {"IPYTHONDIR": str(tmp_path), "TORCH_EXPLAIN_DEBUG": "1", **(env or {})}
+        settings = {"IPYTHONDIR": str(tmp_path), **(env or {})}
         client.execute(cwd=str(tmp_path), env={**os.environ, **settings})
         return [cell.outputs for cell in book.cells]
 

@@ -103,6 +103,7 @@ class Operator(NamedTuple):
     declared: Source | None = None
     derivative: Source | None = None
     shape_function: str | None = None
+    declared_in: str | None = None  # the other release that stood in, if this one is not indexed
 
     @property
     def keys(self) -> set[str]:

@@ -1,6 +1,7 @@
 """The environment variables, read at each use so that a program can change them."""
 
 import os
+import sys
 
 _ON = ("1", "true", "yes", "on")
 _OFF = ("0", "false", "no", "off")
@@ -39,6 +40,8 @@ def mirror() -> str:
 def cache_folder() -> str:
     if chosen := os.environ.get("TORCH_EXPLAIN_CACHE"):
         return os.path.expanduser(chosen)
-    import platformdirs
-
-    return platformdirs.user_cache_dir("torch-explain", appauthor=False)
+    # platformdirs gives these same folders, but importing it would add a fifth to the first diagnosis.
+    if sys.platform == "darwin":
+        return os.path.expanduser("~/Library/Caches/torch-explain")
+    root = os.environ.get("LOCALAPPDATA" if os.name == "nt" else "XDG_CACHE_HOME")
+    return os.path.join(root or os.path.expanduser("~/.cache"), "torch-explain")

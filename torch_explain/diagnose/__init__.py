@@ -62,7 +62,7 @@ def diagnose(failure: Failure, evidence: Evidence) -> Finding | None:
     notes = (
         *_how_it_was_reached(finding, operator, evidence.site),
         *finding.notes,
-        *_stand_in(operator, evidence),
+        *_stand_in(operator),
     )
     # A rule's own link is the more exact one, so it replaces a general link to the same file.
     own_paths = {source.path for _, source in finding.links}
@@ -123,6 +123,6 @@ def _how_it_was_reached(finding: Finding, operator: Operator, site: CallSite | N
     return []
 
 
-def _stand_in(operator: Operator, evidence: Evidence) -> list[str]:
-    other = evidence.catalog and keys.namespace(operator.name) == "aten" and evidence.catalog.stand_in
+def _stand_in(operator: Operator) -> list[str]:
+    other = operator.declared_in
     return [f"this version is not indexed, so the declarations are those of torch {other}"] if other else []

@@ -9,6 +9,7 @@ from torch_explain.diagnose.blame import Blame, atom, rewritten
 from torch_explain.diagnose.explanation import Explanation
 from torch_explain.diagnose.words import python_path
 from torch_explain.evidence import Evidence
+from torch_explain.evidence.subclasses import dispatch_loop, handler_of
 from torch_explain.model import Failure, Finding, Fix, Operator
 
 _SUBCLASS = (
@@ -53,7 +54,7 @@ def _unhandled(subclass: str, name: str, fixes: list[Fix], blame: Blame, evidenc
     call = evidence.site and evidence.site.call
     if call and call.function and call.function != keys.base_name(name):
         notes.append(f"`{call.text}` was decomposed into {name}")
-    if handler := evidence.live and evidence.live.subclass_handler(subclass):
+    if handler := evidence.torch and handler_of(evidence.torch, subclass):
         notes.append(f"its __torch_dispatch__ is at {evidence.shown_file(handler.file)}:{handler.line}")
     summary = f"the tensor subclass {subclass} does not handle {name}"
     operator = evidence.operator(name) or Operator(name)
@@ -119,7 +120,7 @@ def mixed_dtensor(failure: Failure, evidence: Evidence) -> Finding | None:
 
 
 def dispatch_recursion(failure: Failure, evidence: Evidence) -> Finding | None:
-    loop = evidence.live.dispatch_loop() if evidence.live else None
+    loop = dispatch_loop(evidence.torch, evidence.live.frames) if evidence.live and evidence.torch else None
     printed = evidence.live is None and failure.before[-8000:].count(", in __torch_dispatch__") >= 3
     if loop is None and not printed:
         return None

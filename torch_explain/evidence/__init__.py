@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from torch_explain import keys
+from torch_explain import keys, settings
 from torch_explain.evidence import dispatcher
 from torch_explain.evidence.build import Build, installed_build
 from torch_explain.evidence.operators import Accountant
@@ -101,8 +101,15 @@ class Evidence:
 
     @cached_property
     def site(self) -> CallSite | None:
-        if self.live:
-            return self.live.call_site
+        try:
+            return self.live.call_site if self.live else self._printed_site()
+        except Exception:
+            # A program's frames can hold anything, and the rest of the diagnosis is still worth printing.
+            if settings.debug():
+                raise
+            return None
+
+    def _printed_site(self) -> CallSite | None:
         if self._failure is None or "\n" not in self._failure.before:
             return None
         from torch_explain.evidence import printed_site

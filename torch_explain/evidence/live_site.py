@@ -10,7 +10,7 @@ from itertools import pairwise, takewhile
 from types import BuiltinFunctionType, FunctionType, ModuleType, TracebackType
 from typing import Any, NamedTuple
 
-from torch_explain.evidence import dispatcher, frames, syntax
+from torch_explain.evidence import frames, syntax
 from torch_explain.evidence.frames import Frame
 from torch_explain.evidence.objects import (
     MISSING,
@@ -18,9 +18,7 @@ from torch_explain.evidence.objects import (
     Weight,
     class_module,
     class_name,
-    is_a,
     lookup,
-    vars_of,
 )
 from torch_explain.model import Call, CallSite, Operand
 
@@ -35,14 +33,6 @@ class Model(NamedTuple):
     from_transformers: bool
     is_offloaded: bool
     weights: tuple[Weight, ...]
-
-
-class DispatchLoop(NamedTuple):
-    subclass: str
-    operator: str | None
-    place: str
-    parameters: tuple[str, ...]  # the handler's own names for cls, func, types, args and kwargs
-    wrapped: tuple[str, ...]  # the attributes in which an instance keeps other tensors
 
 
 class LiveSite:
@@ -78,11 +68,8 @@ class LiveSite:
             in_place = bool(inner_call and inner_call.in_place)
             call = call._replace(function=function, in_place=in_place, direct=reaches and is_leaf)
         elif call:
-            # A subclass's handler is part of the call that reached it.
-            before_handler = takewhile(
-                lambda f: "torch_function" not in f.function and "torch_dispatch" not in f.function, below
-            )
-            call = call._replace(direct=call.direct and all(map(_is_on_the_way, before_handler)))
+            above_dispatch = takewhile(lambda frame: not _is_dispatching(frame), below)
+            call = call._replace(direct=call.direct and all(map(_is_on_the_way, above_dispatch)))
         path, innermost = self._module_path()
         return CallSite(
             frames.shown_file(user.file),
@@ -128,37 +115,6 @@ class LiveSite:
     def innermost_weights(self) -> tuple[Weight, ...]:
         running = self._running_modules
         return tuple(self._inspector.weights(running[-1])) if running and self._inspector else ()
-
-    def subclass_handler(self, name: str) -> dispatcher.PythonFunction | None:
-        """The `__torch_dispatch__` of the tensor class of that name."""
-        torch = dispatcher.loaded_torch()
-        pending = [torch.Tensor] if torch else []
-        found = []
-        while pending:
-            kind = pending.pop()
-            pending += type.__subclasses__(kind)
-            if type.__dict__["__name__"].__get__(kind) == name:
-                handler: Any = lookup(kind, "__torch_dispatch__", None)
-                found.append(handler.__func__ if type(handler) in (classmethod, staticmethod) else handler)
-        # A notebook cell that was run again leaves older classes of the same name behind.
-        return dispatcher.describe_function(found[0]) if found else None
-
-    def dispatch_loop(self) -> DispatchLoop | None:
-        """A `__torch_dispatch__` that keeps calling itself."""
-        handlers = [frame for frame in self.frames if frame.function == "__torch_dispatch__"]
-        repeated = [frame for frame in handlers if frame[1:] == handlers[len(handlers) // 2][1:]]
-        if len(repeated) < 20 or self._inspector is None:
-            return None
-        frame, inspector = repeated[-1], self._inspector
-        names = frame.frame.f_code.co_varnames[:5]
-        owner, operator, _, arguments = [*map(self._scope(frame).get, names), None, None, None, None][:4]
-        if not is_a(owner, type) or class_module(operator) != "torch._ops" or type(arguments) is not tuple:
-            return None
-        own = [vars_of(argument) for argument in arguments if type(argument) is owner]
-        wrapped = [name for name, value in own[0].items() if inspector.is_tensor(value)] if own else []
-        owner_name = type.__dict__["__name__"].__get__(owner)
-        place = f"{frames.shown_file(frame.file)}:{frame.line}"
-        return DispatchLoop(owner_name, vars(operator).get("_name"), place, names, tuple(wrapped))
 
     def source_lines(self) -> list[str]:
         return linecache.getlines(self.frames[self._position].file) if self._position >= 0 else []
@@ -239,6 +195,12 @@ class LiveSite:
 
 def _is_plumbing(frame: Frame) -> bool:
     return frame.in_torch and frame.function in ("__call__", "wrapped", "fn", "_fn", "__torch_function__")
+
+
+def _is_dispatching(frame: Frame) -> bool:
+    """From here on, whatever runs is part of the call that reached it."""
+    is_handler = "torch_function" in frame.function or "torch_dispatch" in frame.function
+    return is_handler or (frame.in_torch and frame.file.endswith(("_ops.py", "_compile.py")))
 
 
 def _is_on_the_way(frame: Frame) -> bool:

@@ -67,6 +67,7 @@ class Accountant:
             catalog.declared_at(declaration.name),
             catalog.derivative_at(declaration.name),
             declaration.shape_function,
+            catalog.stand_in,
         )
 
     def with_exact_line(self, operator: str, kernel: Kernel, fetcher: Fetcher) -> Kernel:

@@ -44,9 +44,7 @@ def decode(blocks: Iterable[bytes]) -> Iterator[Piece]:
     decoder = codecs.getincrementaldecoder(encoding)("surrogateescape" if "8" in encoding else "replace")
     texts = chain(map(decoder.decode, chain([head], rest)), map(decoder.decode, [b""], [True]))
     start = head[:4096].decode(encoding, "ignore")
-    if re.match(
-        r'\s*\{\s*"(?:cells"\s*:\s*\[|nbformat"|metadata"\s*:\s*\{\s*"(?:kernelspec|colab|lang))', start
-    ):
+    if start.lstrip().startswith("{") and re.search(r'"(?:cell_type|nbformat\w*|kernelspec)"\s*:', start):
         yield from _notebook(texts)
     else:
         yield from (Piece(text.replace("\0", "")) for text in texts)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
+from itertools import compress
 
 from torch_explain.model import Failure
 from torch_explain.recognize import autograd, extensions, installs, kernels, tensors
@@ -24,12 +25,13 @@ _REACH = 1000  # no wording starts or ends further than this from its anchor
 def recognize(message: str) -> list[Failure]:
     """The failures that an undamaged message describes, in order."""
     # Every error that a program formats passes through here.
-    if not any(map(message.__contains__, _ANCHORS[: bisect_right(_LENGTHS, len(message))])):
-        return []
+    could_fit = _ANCHORS[: bisect_right(_LENGTHS, len(message))]
     found = []
-    for wording in WORDINGS:
-        if (at := message.find(wording.anchor)) >= 0:
-            found += wording.search(message, max(0, at - _REACH), at + 4 * _REACH)
+    for wording in compress(_SHORTEST_FIRST, map(message.__contains__, could_fit)):
+        at = message.index(wording.anchor)
+        found += wording.search(message, max(0, at - _REACH), at + 4 * _REACH)
+    if not found:
+        return []
     return [
         failure._replace(
             before=message[max(0, start - _KEPT_TEXT) : start], text=message[start : start + _KEPT_TEXT]

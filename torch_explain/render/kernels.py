@@ -42,7 +42,9 @@ def describe(kernel: Kernel, operator: Operator) -> str:
 def table(operator: Operator, version: str | None, most_rows: int) -> list[Line]:
     """Kernels that share a description share a row."""
     shown = [kernel for kernel in operator.kernels if kernel.active is not False and not _is_generic(kernel)]
-    shown.sort(key=lambda kernel: (kernel.key != "CPU", kernel.key != "Meta", kernel.in_build is None))
+    shown.sort(
+        key=lambda kernel: (kernel.key != "CPU", kernel.key != "Meta", keys.split(kernel.key)[0] != "strided")
+    )
     groups: dict[str, list[str]] = {}
     for kernel in shown:
         groups.setdefault(describe(kernel, operator), []).append(kernel.key)
@@ -52,6 +54,7 @@ def table(operator: Operator, version: str | None, most_rows: int) -> list[Line]
 
     is_aten = keys.namespace(operator.name) == "aten"
     known = all(kernel.in_build for kernel in shown)
+    version = version if known else operator.declared_in or version
     title = (
         f"kernels {'in' if known else 'declared in'} torch {version}" if is_aten and version else "kernels"
     )

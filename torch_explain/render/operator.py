@@ -16,7 +16,10 @@ def lay_out(
     if others := [name for name in overloads if name != operator.name]:
         lines.append([span("  other overloads: ", "faint"), span(", ".join(others))])
     places = {"declaration": operator.declared, "derivative": operator.derivative}
-    shapes = [k.source for k in operator.kernels if k.key == "Meta" and k.function is None and k.source]
+    generated_meta = [
+        k for k in operator.kernels if k.key == "Meta" and (k.origin or "").startswith("structured")
+    ]
+    shapes = [kernel.source for kernel in generated_meta if kernel.source]
     if operator.shape_function and shapes:
         places[f"shape function TORCH_META_FUNC({operator.shape_function})"] = shapes[0]
     lines += kernels.links(tuple((label, source) for label, source in places.items() if source))
@@ -42,7 +45,7 @@ def lay_out(
             ", from a dispatch: line" if kernel.origin == "dispatch" else ""
         )
         lines.append([span("    "), span(kernel.key, "key"), span(f"  {text}"), span(state, "faint")])
-        if kernel.source and kernel.source not in shapes:
+        if kernel.source and kernel not in generated_meta:
             lines.append([span("      "), *kernels.link(kernel.source)])
         if kernel.computes:
             lines.append([span("      inner loop: ", "faint"), *kernels.link(kernel.computes)])

@@ -54,7 +54,7 @@ class Index:
                 other_build and not version.is_release,
                 abs((major - own_major) * 1000 + minor - own_minor),
                 release.ledger_checksum != checksum,
-                abs(patch - own_patch),
+                abs(patch - own_patch) if minor == own_minor else patch,
             )
 
         return sorted(self.versions, key=distance)
@@ -105,6 +105,6 @@ def load() -> Index:
     try:
         folder = user_cache.folder("index")
         own = [os.path.join(folder, name) for name in sorted(os.listdir(folder)) if name.endswith(".idx")]
-    except (OSError, ImportError, RuntimeError):
+    except OSError:
         own = []
     return Index([*own, SHIPPED])

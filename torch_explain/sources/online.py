@@ -69,7 +69,7 @@ def remembered_line(ref: str, path: str, declaration: Declaration, kernel: Decla
         with open(_line_file(ref, path, declaration, kernel), encoding="ascii") as file:
             known_path, line = file.read(1000).split(" ")
         return int(line) if known_path == path else None
-    except (OSError, ValueError, ImportError):
+    except (OSError, ValueError):
         return None
 
 
@@ -77,7 +77,7 @@ def remembered_ledger(ref: str) -> bytes | None:
     try:
         with open(_ledger_file(ref), "rb") as file:
             return zlib.decompress(file.read())
-    except (OSError, zlib.error, ImportError):
+    except (OSError, zlib.error):
         return None
 
 
