@@ -54,18 +54,18 @@ print(json.dumps([first, again, grown, resident() - before]))
 """
 UNRELATED = """
 import json, timeit, traceback, torch_explain
-def step(): return {}["key"]
+def step(): raise RuntimeError("mat1 and mat2 shapes cannot be multiplied (2x3 and 2x3)")
 def train(): step()
 def report():
     try:
         train()
-    except KeyError:
+    except RuntimeError:
         traceback.format_exc()
 times = {torch_explain.install: [], torch_explain.uninstall: []}
-for _ in range(40):
+for _ in range(200):
     for switch in times:
         switch()
-        times[switch].append(timeit.timeit(report, number=200))
+        times[switch].append(timeit.timeit(report, number=50))
 print(json.dumps([min(seconds) for seconds in times.values()]))
 """
 QUIET = """

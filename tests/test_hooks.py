@@ -188,16 +188,18 @@ def test_uninstall_restores_what_it_found(python):
         import code, sys, threading, traceback
         def hooks():
             formatter = traceback.TracebackException
-            return [sys.excepthook, sys.unraisablehook, threading.excepthook, formatter.__init__, formatter.format,
+            return [sys.excepthook, sys.unraisablehook, threading.excepthook, formatter.__init__,
                     code.InteractiveInterpreter.showtraceback, list(sys.meta_path)]
         before = hooks()
         import torch_explain
         installed = hooks()
         torch_explain.install()
         assert hooks() == installed and not any(a == b for a, b in zip(before, installed))
+        format = traceback.TracebackException.format
+        assert "torch-explain[" in "".join(traceback.format_exception(OSError("Torch not compiled with CUDA enabled")))
         torch_explain.uninstall()
         torch_explain.uninstall()
-        assert hooks() == before
+        assert hooks() == before and traceback.TracebackException.format is format
     """)
     assert (result.returncode, result.stderr) == (0, "")
 

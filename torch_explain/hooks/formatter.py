@@ -21,33 +21,39 @@ _ATTRIBUTE = "_torch_explain"
 def attach(traceback: "ModuleType") -> None:
     if not settings.formatter_forbidden():
         patches.wrap(traceback.TracebackException, "__init__", _take_snapshot)
-        patches.wrap(traceback.TracebackException, "format", _format)
 
 
-def _take_snapshot(original: "Any", snapshot: "Any", *args: "Any", **kwargs: "Any") -> None:
-    original(snapshot, *args, **kwargs)
+def _take_snapshot(original: "Any", *args: "Any", **kwargs: "Any") -> None:
+    original(*args, **kwargs)
     # Python passes `_seen` for each link of a chain. The outermost snapshot speaks for them all.
-    if kwargs.get("_seen") is None and not state.formatter_is_muted:
-        error = args[1] if len(args) > 1 else kwargs.get("exc_value")
-        # format_exception_only() takes a snapshot too, and never shows a diagnosis.
-        if sys._getframe(2).f_code.co_name != "format_exception_only" and (whole := printing.text_for(error)):
-            is_alone = snapshot.__cause__ is None and snapshot.__context__ is None
-            own = whole if is_alone else printing.text_for(error, chain=False)
-            setattr(
-                snapshot,
-                _ATTRIBUTE,
-                (whole, own, id(error) if error is getattr(sys, "last_value", None) else 0),
-            )
+    if kwargs.get("_seen") is not None or state.formatter_is_muted:
+        return
+    # format_exception_only() takes a snapshot too, with no traceback, and never shows a diagnosis.
+    if args[-1] is None and sys._getframe(2).f_code.co_name == "format_exception_only":
+        return
+    error = args[2] if len(args) > 2 else kwargs.get("exc_value")
+    if whole_chain := printing.text_for(error):
+        try:
+            _store(args[0], error, whole_chain)
+        except Exception:
+            patches.report_own_error()
+
+
+def _store(snapshot: "Any", error: object, whole_chain: str) -> None:
+    is_alone = snapshot.__cause__ is None and snapshot.__context__ is None
+    own = whole_chain if is_alone else printing.text_for(error, chain=False)
+    last_error_id = id(error) if error is getattr(sys, "last_value", None) else 0
+    setattr(snapshot, _ATTRIBUTE, (whole_chain, own, last_error_id))
+    # Only now, so that a program with no such error never pays for it.
+    patches.wrap(sys.modules["traceback"].TracebackException, "format", _format)
 
 
 def _format(original: "Any", snapshot: "Any", *args: "Any", **kwargs: "Any") -> "Iterator[str]":
     lines: Iterator[str] = original(snapshot, *args, **kwargs)
-    stored = vars(snapshot).get(_ATTRIBUTE)
-    return (
-        lines
-        if stored is None
-        else _with_diagnosis(lines, stored[0 if kwargs.get("chain", True) else 1], stored[2])
-    )
+    if not hasattr(snapshot, _ATTRIBUTE):
+        return lines
+    whole_chain, own, last_error_id = getattr(snapshot, _ATTRIBUTE)
+    return _with_diagnosis(lines, whole_chain if kwargs.get("chain", True) else own, last_error_id)
 
 
 def _with_diagnosis(lines: "Iterator[str]", text: str, error_id: int) -> "Iterator[str]":

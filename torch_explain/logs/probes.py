@@ -30,8 +30,10 @@ def _letters(text: str) -> bytes:
     return text.encode("ascii", "ignore").translate(None, _NOT_LETTERS)
 
 
-def _words(text: str) -> list[bytes]:
-    return text.encode("ascii", "ignore").translate(None, _NOT_IN_WORDS).split()
+def _words(text: str) -> set[bytes]:
+    # Without their numbers, most lines of a log repeat.
+    lines = set(text.encode("ascii", "ignore").translate(None, _NOT_IN_WORDS).split(b"\n"))
+    return set(b" ".join(lines).split())
 
 
 def _probe(wording: Wording) -> _Probe:
@@ -51,7 +53,7 @@ _WORDS_OF_HALVES = {
 def hits(text: str) -> list[int]:
     """Where any half of any run starts."""
     # A log has few distinct words, and they rule out most halves at less cost than searching for each.
-    has = cache(b" ".join(set(_words(text))).__contains__)
+    has = cache(b" ".join(_words(text)).__contains__)
     found = []
     for half, words in _WORDS_OF_HALVES.items():
         at = text.find(half) if all(map(has, words)) else -1

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
-from itertools import compress
-
 from torch_explain.model import Failure
 from torch_explain.recognize import autograd, extensions, installs, kernels, tensors
+from torch_explain.recognize.wording import Wording
 
 WORDINGS = (
     *kernels.WORDINGS,
@@ -15,28 +13,31 @@ WORDINGS = (
     *installs.WORDINGS,
     *extensions.WORDINGS,
 )
-_SHORTEST_FIRST = sorted(WORDINGS, key=lambda wording: len(wording.anchor))
-_ANCHORS = [wording.anchor for wording in _SHORTEST_FIRST]
-_LENGTHS = [len(anchor) for anchor in _ANCHORS]
+_LONGEST_MESSAGE = 1 << 20
 _KEPT_TEXT = 1 << 16
 _REACH = 1000  # no wording starts or ends further than this from its anchor
+
+_BY_KEYWORD = {
+    keyword: [wording for wording in WORDINGS if wording.keyword == keyword]
+    for keyword in {wording.keyword for wording in WORDINGS}
+}
+
+
+def candidates(message: str) -> list[Wording]:
+    """Every error that a program formats passes through here. Its words rule out most wordings at once."""
+    words = f" {message[:_LONGEST_MESSAGE]}".split(
+        " "
+    )  # the first is empty, for the wordings with no keyword
+    return [w for keyword in _BY_KEYWORD.keys() & words for w in _BY_KEYWORD[keyword] if w.anchor in message]
 
 
 def recognize(message: str) -> list[Failure]:
     """The failures that an undamaged message describes, in order."""
-    # Every error that a program formats passes through here.
-    could_fit = _ANCHORS[: bisect_right(_LENGTHS, len(message))]
     found = []
-    for wording in compress(_SHORTEST_FIRST, map(message.__contains__, could_fit)):
+    for wording in candidates(message):
         at = message.index(wording.anchor)
-        found += wording.search(message, max(0, at - _REACH), at + 4 * _REACH)
-    if not found:
-        return []
-    return [
-        failure._replace(
-            before=message[max(0, start - _KEPT_TEXT) : start], text=message[start : start + _KEPT_TEXT]
-        )
-        for start, failure in sorted(
-            ((match.start(), failure) for match, failure in found), key=lambda pair: pair[0]
-        )
-    ]
+        for match, failure in wording.search(message, max(0, at - _REACH), at + 4 * _REACH):
+            start = match.start()
+            before, text = message[max(0, start - _KEPT_TEXT) : start], message[start : start + _KEPT_TEXT]
+            found.append((start, failure._replace(before=before, text=text)))
+    return [failure for _, failure in sorted(found, key=lambda pair: (pair[0], pair[1].kind))]

@@ -7,9 +7,9 @@ from types import TracebackType
 from typing import Any, NamedTuple
 
 from torch_explain.model import MARKER, Failure
-from torch_explain.recognize import recognize
+from torch_explain.recognize import candidates, recognize
 
-_GROUP: Any = getattr(builtins, "BaseExceptionGroup", None)
+_GROUP: Any = getattr(builtins, "BaseExceptionGroup", ())
 _PRINTED_MEMBERS = 15
 _MOST_EXCEPTIONS = 100_000
 # The descriptors, because a subclass may cover any of these names with a property.
@@ -30,6 +30,10 @@ class Occurrence(NamedTuple):
 
 def occurrences(error: BaseException, *, chain: bool = True, skip_explained: bool = True) -> list[Occurrence]:
     """In the order of printing. A worker's message may hold its diagnosis already."""
+    # Nearly every error stands alone, and is none of ours.
+    stands_alone = _CAUSE(error) is None and _CONTEXT(error) is None and not issubclass(type(error), _GROUP)
+    if stands_alone and not candidates(message_of(error)):
+        return []
     found = []
     explained = set()
     pending: list[tuple[BaseException, BaseException | None, bool]] = [(error, None, False)]
@@ -51,7 +55,7 @@ def occurrences(error: BaseException, *, chain: bool = True, skip_explained: boo
             pending.append((cause, current, superseded))
         elif (context := _CONTEXT(current)) is not None and not _SUPPRESSED(current):
             pending.append((context, current, True))
-        if _GROUP and issubclass(type(current), _GROUP):
+        if issubclass(type(current), _GROUP):
             members = vars(_GROUP)["exceptions"].__get__(current)[:_PRINTED_MEMBERS]
             pending += [(member, None, superseded) for member in members]
     if not found:
@@ -67,7 +71,8 @@ def occurrences(error: BaseException, *, chain: bool = True, skip_explained: boo
 def message_of(error: BaseException) -> str:
     """Only text that is there already: str() of a KeyError, say, would print a tensor again."""
     kind = type(error)
-    if _MODULE(kind) == "ray.exceptions":
+    module = _MODULE(kind)
+    if module == "ray.exceptions":
         return str(error)  # it only returns the worker's traceback, which is not among its arguments
     parts = [f"{_NAME(kind)}:"]
     for argument in _ARGS(error):
@@ -77,6 +82,6 @@ def message_of(error: BaseException) -> str:
             parts.append(str(argument))
         elif issubclass(type(argument), BaseException):
             parts += [inner for inner in _ARGS(argument) if type(inner) is str]
-    if _MODULE(kind) == "torch._subclasses.fake_tensor" and len(parts) == 1:
+    if module == "torch._subclasses.fake_tensor" and len(parts) == 1:
         parts.append(str(vars(error).get("func")))
     return " ".join(parts)

@@ -45,6 +45,9 @@ class Wording:
         pieces = template.replace("}", "{").split("{")
         # The longest run of fixed text. Looking for it first spares unrelated errors any pattern.
         self.anchor = max((run for text in pieces[::2] for run in text.split("'")), key=len).strip(' "')
+        # The longest word that has a space on each side, if any has.
+        inner_words = (word for text in pieces[::2] for word in text.split(" ")[1:-1] if word.isalpha())
+        self.keyword = max(inner_words, key=len, default="")
 
     def search(
         self, text: str, start: int, end: int, *, damaged: bool = False
