@@ -159,7 +159,7 @@ def test_nested_tensors_give_each_component_its_own_result(program, layout, call
 def test_the_dtype_follows_the_role(program, setup, call, reference):
     program.run(setup)
     diagnosis = program.diagnose(call)
-    assert diagnosis["code"] == "unsupported-dtype"
+    assert (diagnosis["code"], diagnosis["missing_key"]) == ("unsupported-dtype", None)
     assert_close(program.run(diagnosis["fixes"][0]["code"]), program.run(reference))
 
 

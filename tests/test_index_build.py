@@ -285,7 +285,7 @@ def in_fresh_python(setup, *arguments):
 
 def test_only_a_built_torch_needs_the_extra(tmp_path, tree):
     without = "sys.modules['elftools'] = None"
-    assert "torch-explain-hook[index]" in in_fresh_python(without, make_wheel(tmp_path)).stderr
+    assert "pyelftools" in in_fresh_python(without, make_wheel(tmp_path)).stderr
     assert in_fresh_python(without, tree).returncode == 0
 
 

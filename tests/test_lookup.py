@@ -10,6 +10,8 @@ import torch_explain
 from torch_explain.cli import main
 from torch_explain.cli.code import manual_page
 from torch_explain.diagnose import explanations
+from torch_explain.sources import index, index_file
+from torch_explain.sources.declarations import Place
 
 BLOB = "https://github.com/pytorch/pytorch/blob"
 
@@ -116,6 +118,19 @@ def test_a_damaged_index_is_reported_and_ignored(cli, tmp_path):
     result = cli("op", "gelu", "--torch-version", "2.6.0", env={"TORCH_EXPLAIN_CACHE": str(tmp_path)})
     assert result.returncode == 0 and "gelu_out_cpu" in result.stdout
     assert "corrupt.idx: its header is corrupt" in result.stderr and "its format is 99" in result.stderr
+
+
+def test_a_users_index_adds_to_the_shipped_one(cli, tmp_path):
+    shipped = index_file.IndexFile(index.SHIPPED)
+    release, gelu = next(pair for pair in shipped.declarations("gelu").items() if pair[0].version == "2.9.0")
+    places = {"MPS": Place("aten/src/ATen/native/mps/Own.mm", 7)}
+    own = gelu._replace(kernels=tuple(k._replace(place=places.get(k.key)) for k in gelu.kernels))
+    (tmp_path / "v1/index").mkdir(parents=True)
+    (tmp_path / "v1/index/2.9.0.idx").write_bytes(index_file.encode([(release, [own], {})]))
+    text = cli("op", "gelu", "--torch-version", "2.9.0", env={"TORCH_EXPLAIN_CACHE": str(tmp_path)}).stdout
+    assert (
+        "v2.9.0/aten/src/ATen/native/mps/Own.mm#L7" in text and "v2.9.0/aten/src/ATen/native/cuda/Act" in text
+    )
 
 
 def test_demo(cli):

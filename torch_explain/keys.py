@@ -35,7 +35,11 @@ _LAYOUT_WORDS = {
     "sparse_bsc": "sparse BSC",
     "jagged": "jagged nested",
 }
-COMPRESSED_LAYOUTS = ("sparse_compressed", "sparse_csr", "sparse_csc", "sparse_bsr", "sparse_bsc")
+_CORE_NAMESPACES = {
+    "aten", "prims", "quantized", "_quantized", "quantization", "sparse", "mkldnn", "onednn", "mkl",
+    "prepacked", "c10d", "_c10d_functional", "symm_mem", "inductor",
+}  # fmt: skip
+_COMPRESSED_LAYOUTS = ("sparse_compressed", "sparse_csr", "sparse_csc", "sparse_bsr", "sparse_bsc")
 
 # Every other dtype's Python name is its C++ name in lower case.
 _DTYPES = {
@@ -77,7 +81,7 @@ def join(layout: str, device: str) -> str:
 
 def layout_family(layout: str) -> str:
     """The layouts of one family share their dispatch keys."""
-    if layout in COMPRESSED_LAYOUTS:
+    if layout in _COMPRESSED_LAYOUTS:
         return "sparse_compressed"
     return "nested" if layout == "jagged" else layout
 
@@ -112,6 +116,11 @@ def python_dtype(cpp_name: str) -> str:
 
 def namespace(operator: str) -> str:
     return operator.partition("::")[0]
+
+
+def is_core(operator: str) -> bool:
+    """Whether torch itself defines the operator's namespace."""
+    return namespace(operator) in _CORE_NAMESPACES
 
 
 def base_name(operator: str) -> str:

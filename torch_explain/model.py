@@ -129,6 +129,7 @@ class Finding(NamedTuple):
     missing_key: str | None = None
     links: tuple[tuple[str, Source], ...] = ()
     show_kernels: bool = True
+    reached_key: str | None = None  # the key whose kernel ran, and then refused the call
 
 
 class Report(NamedTuple):

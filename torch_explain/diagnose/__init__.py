@@ -58,7 +58,7 @@ def diagnose(failure: Failure, evidence: Evidence) -> Finding | None:
     )
     if finding.operator is None or not finding.show_kernels:
         return finding
-    operator, links = _with_links(finding.operator, finding.missing_key, evidence)
+    operator, links = _with_links(finding.operator, finding.missing_key or finding.reached_key, evidence)
     notes = (
         *_how_it_was_reached(finding, operator, evidence.site),
         *finding.notes,

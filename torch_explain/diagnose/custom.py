@@ -8,12 +8,12 @@ from torch_explain.diagnose.layouts import advice_for_layout
 from torch_explain.diagnose.schema import Schema
 from torch_explain.diagnose.words import listing
 from torch_explain.evidence import Evidence, custom_ops, libraries
-from torch_explain.model import Failure, Finding, Fix
+from torch_explain.model import Finding, Fix
 
 _UNKNOWN_SCHEMA = "(Tensor *args) -> Tensor"
 
 
-def no_custom_kernel(finding: Finding, failure: Failure, evidence: Evidence) -> Finding:
+def no_custom_kernel(finding: Finding, evidence: Evidence) -> Finding:
     from torch_explain.diagnose import installs, kernels, unknown
 
     operator, key = finding.operator, finding.missing_key or ""

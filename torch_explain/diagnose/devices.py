@@ -114,4 +114,4 @@ def wrong_architecture(failure: Failure, evidence: Evidence) -> Finding | None:
         text = f"if it does, {package.distribution} is probably at fault: compile it on this machine"
         rebuild = Fix(text, commands.rebuild(package), "needs the CUDA toolkit")
     summary = "torch or one of its extensions was not compiled for this GPU's architecture"
-    return Finding("gpu-architecture", summary, (compare, other, rebuild), missing_key="CUDA")
+    return Finding("gpu-architecture", summary, (compare, other, rebuild))

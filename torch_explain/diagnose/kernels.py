@@ -42,15 +42,6 @@ EXPLANATIONS = (
     ),
 )
 
-_CORE_NAMESPACES = {
-    "aten", "prims", "quantized", "_quantized", "quantization", "sparse", "mkldnn", "onednn", "mkl",
-    "prepacked", "c10d", "_c10d_functional", "symm_mem", "inductor",
-}  # fmt: skip
-
-
-def is_core(operator: str) -> bool:
-    return keys.namespace(operator) in _CORE_NAMESPACES
-
 
 def no_kernel(failure: Failure, evidence: Evidence) -> Finding | None:
     name, key = failure.operator or "", failure.key or ""
@@ -74,10 +65,10 @@ def no_kernel(failure: Failure, evidence: Evidence) -> Finding | None:
         operator=operator,
         missing_key=key,
     )
-    if not is_core(name):
+    if not keys.is_core(name):
         from torch_explain.diagnose.custom import no_custom_kernel
 
-        return no_custom_kernel(finding, failure, evidence)
+        return no_custom_kernel(finding, evidence)
     if not keys.is_backend(key):
         return finding
 
@@ -185,4 +176,4 @@ def no_stub_kernel(failure: Failure, evidence: Evidence) -> Finding | None:
     summary = f"the operator was found, but this build of torch lacks its inner loop for {device}"
     report = Fix("try a newer or official build of torch, and report it to PyTorch if that fails too")
     fixes = (report,) if device in ("CPU", "Meta") else (run_on_the_cpu(blame), report)
-    return Finding("missing-stub", summary, fixes, tensors=blame.tensors, missing_key=device)
+    return Finding("missing-stub", summary, fixes, tensors=blame.tensors)

@@ -59,7 +59,9 @@ def unsupported_layout(failure: Failure, evidence: Evidence) -> Finding | None:
         summary += ": it needs " + _NEEDS.get(failure.name or "", "a dense tensor's strides")
     fixes, notes = advice_for_layout(layout, operator, blame, evidence)
     key = keys.join(layout, keys.device_key(blame.tensor.device)) if blame.tensor else None
-    return Finding("unsupported-layout", summary, tuple(fixes), tuple(notes), blame.tensors, operator, key)
+    return Finding(
+        "unsupported-layout", summary, tuple(fixes), tuple(notes), blame.tensors, operator, reached_key=key
+    )
 
 
 _NEEDS = {"sizes": "one fixed shape", "storage": "one block of memory"}

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 from torch_explain import keys
 from torch_explain.diagnose.blame import Blame
 from torch_explain.diagnose.explanation import Explanation
-from torch_explain.diagnose.kernels import is_core
 from torch_explain.diagnose.words import listing
 from torch_explain.evidence import Evidence
 from torch_explain.model import Failure, Finding, Fix, Operator
@@ -73,7 +72,7 @@ def no_data(failure: Failure, evidence: Evidence) -> Finding | None:
     notes += tuple(f"{model.name} has weights on the meta device" for model in on_meta if model.name)
     fixes = (create, weights) if blame.tensors else (weights, create)
     summary = "a tensor is on the meta device, where it has a shape and no data"
-    return Finding("meta-tensor", summary, fixes, notes, blame.tensors, missing_key="Meta")
+    return Finding("meta-tensor", summary, fixes, notes, blame.tensors)
 
 
 def _model_on_meta(model: Model, failure: Failure) -> Finding:
@@ -106,7 +105,7 @@ def _model_on_meta(model: Model, failure: Failure) -> Finding:
     )
     notes = [f"still on meta: {listing([weight.name for weight in empty])}"]
     notes += [_NO_TO_EMPTY] if "to_empty" in failure.text[:300] else []
-    return Finding("meta-tensor", summary, tuple(fixes), tuple(notes), missing_key="Meta")
+    return Finding("meta-tensor", summary, tuple(fixes), tuple(notes))
 
 
 def no_fake(failure: Failure, evidence: Evidence) -> Finding | None:
@@ -122,7 +121,7 @@ def no_fake(failure: Failure, evidence: Evidence) -> Finding | None:
     blame = Blame(evidence.site, lambda tensor: tensor.device == "meta")
     summary = f"{name} has no fake (Meta) kernel, so it cannot run on shapes alone"
     finding = Finding("missing-fake", summary, (), (), blame.tensors, operator or Operator(name), "Meta")
-    if not is_core(name):
+    if not keys.is_core(name):
         from torch_explain.diagnose.custom import with_stub
 
         return with_stub(finding, "fake", evidence)

@@ -65,7 +65,6 @@ def _unhandled(subclass: str, name: str, fixes: list[Fix], blame: Blame, evidenc
         tuple(notes),
         blame.tensors,
         operator,
-        "Python",
         show_kernels=False,
     )
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from torch_explain import keys
 from torch_explain.diagnose.custom import with_stub
 from torch_explain.diagnose.explanation import Explanation
-from torch_explain.diagnose.kernels import is_core
 from torch_explain.evidence import Evidence
 from torch_explain.model import Failure, Finding, Fix, Operator
 
@@ -75,7 +74,7 @@ def no_derivative(failure: Failure, evidence: Evidence) -> Finding | None:
     if evidence.raised_by_user and evidence.operator(name) is None:
         return None
     forward, is_backward, _ = keys.base_name(name).partition("_backward")
-    if not is_core(name):
+    if not keys.is_core(name):
         finding = _finding("missing-derivative", f"{name} has no backward formula", name, evidence)
         return with_stub(
             finding._replace(notes=("detach() would only drop the gradient",)), "backward", evidence
@@ -123,7 +122,7 @@ def no_batching_rule(failure: Failure, evidence: Evidence) -> Finding | None:
     name = failure.operator or ""
     finding = _finding("missing-batching-rule", f"{name} has no rule for vmap", name, evidence)
     loop = Fix("loop in place of vmap", "torch.stack([function(sample) for sample in batch])", "slower")
-    if not is_core(name):
+    if not keys.is_core(name):
         stubbed = with_stub(finding, "vmap", evidence)
         return stubbed._replace(fixes=(*stubbed.fixes, loop))
     as_tensor = {"equal": "({} == {}).all()", "allclose": "torch.isclose({}, {}).all()"}.get(

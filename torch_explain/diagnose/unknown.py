@@ -8,7 +8,6 @@ from difflib import get_close_matches
 from torch_explain import keys
 from torch_explain.diagnose import commands, installs
 from torch_explain.diagnose.explanation import Explanation
-from torch_explain.diagnose.kernels import is_core
 from torch_explain.diagnose.words import listing
 from torch_explain.evidence import Evidence, libraries, packages
 from torch_explain.evidence.packages import Package
@@ -48,7 +47,7 @@ def _cause(name: str, evidence: Evidence) -> Finding:
             f"did you mean {listing(near).replace(' and ', ' or ')}?", f"torch.ops.{namespace}.{near[0]}"
         )
         return _finding(f"{namespace} has no operator named {keys.base_name(name)}", fix)
-    if is_core(name):
+    if keys.is_core(name):
         search = Fix("look for it under another name", f"torch-explain search {keys.base_name(name)}")
         return _finding(f"this build of torch has no operator {name}", search)
     if collected := collected_library(name, "define", evidence):
