@@ -1,4 +1,4 @@
-"""A bitwise operator met floats. No cast is right: they are masks, or parentheses are missing."""
+"""A bitwise operator met floats. Mostly no cast is right: they are masks, or parentheses are missing."""
 
 from __future__ import annotations
 
@@ -12,10 +12,10 @@ from torch_explain.model import Fix
 def advice(label: str, blame: Blame) -> Fix:
     if label.startswith("bitwise_not"):
         return Fix("compare it, if it is a mask of zeros and ones", _not_mask(blame))
-    return _missing_parentheses(blame)
+    return _binary(blame)
 
 
-def _missing_parentheses(blame: Blame) -> Fix:
+def _binary(blame: Blame) -> Fix:
     site = blame.site
     tree = syntax.parse_statement(site.statement) if site else None
     for node in ast.walk(tree) if tree else ():
@@ -32,10 +32,11 @@ def _missing_parentheses(blame: Blame) -> Fix:
             "^ is exclusive or; a power is **",
             "{} ** {}".format(*(atom(o) if o.slot == 0 else o.text for o in call.operands)),
         )
-    if call and len(blame.operands) == len(call.operands) and not call.in_place:
-        return Fix(
-            "it needs masks or integers; if these are masks, compare them", blame.converted("({} != 0)")
-        )
+    if call and blame.operands:
+        if all(operand.tensors or operand.unknown for operand in call.operands):
+            text = "it needs masks or integers; if these are masks, compare them"
+            return Fix(text, blame.converted("({} != 0)"), blame.caveat())
+        return Fix("it needs integers", blame.converted("{}.long()"), blame.caveat("drops any fraction"))
     code = f"({PLACEHOLDER} > 0) & ({PLACEHOLDER} < 1)"
     return Fix("& and | bind tighter than a comparison, so check that each one is in parentheses", code)
 

@@ -83,11 +83,11 @@ def _advice(operator: Operator, key: str, blame: Blame, evidence: Evidence) -> t
     layout, device = keys.split(key)
     fixes: list[Fix] = []
     notes: list[str] = []
-    if key == "MPS":
+    if key in ("MPS", "XPU"):
         fixes.append(
             Fix(
                 "let torch run missing operators on the CPU, by setting this before torch is imported",
-                'os.environ["PYTORCH_ENABLE_MPS_FALLBACK"] = "1"',
+                f'os.environ["PYTORCH_ENABLE_{key}_FALLBACK"] = "1"',
                 "each such call copies its tensors to the CPU and back",
             )
         )

@@ -87,7 +87,7 @@ def _slice(index: str) -> tuple[int, str] | None:
 
 
 def _stored_values(function: str | None, layout: str, blame: Blame) -> Fix | None:
-    if not behaviour.keeps_zero(function) or layout not in ("sparse_coo", "sparse_csr"):
+    if not behaviour.keeps_zero(function):
         return None
     call, source = blame.call, blame.sole_input
     if call is None:
@@ -97,9 +97,9 @@ def _stored_values(function: str | None, layout: str, blame: Blame) -> Fix | Non
         return None
     name = source.text if source.text.isidentifier() else "stored"
     values = rewritten(call, {source: f"{name}.values()"})
-    if layout == "sparse_coo":
+    if layout != "sparse_csr":
         code = (
-            f"{name} = {atom(source)}.coalesce()\n"
+            f"{name} = {_as_coo(atom(source), layout)}.coalesce()\n"
             f"out = torch.sparse_coo_tensor({name}.indices(), {values}, {name}.shape,\n"
             "                              is_coalesced=True, check_invariants=False)"
         )

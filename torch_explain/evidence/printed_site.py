@@ -16,6 +16,7 @@ _FRAME = re.compile(
 )
 _ARROW = re.compile(r"-{0,9}> ?(\d{1,8}) (.*)")
 _CARETS = re.compile(r"\s*([~^]+)(?: <--- HERE)?\s*")
+_THIN_WRAPPERS = ("functional.py", "_tensor.py", "_ops.py", "_jit_internal.py")
 _NAMESPACES = ("torch", "F", "nn", "self", "functional")
 
 
@@ -49,8 +50,9 @@ def read(before: str) -> CallSite | None:
     if call and calls_module:
         call = call._replace(function=inner_call and inner_call.function)
     elif call:
-        plain = ("/torch/nn/functional.py", "/torch/functional.py", "/torch/_tensor.py", "/torch/_ops.py")
-        call = call._replace(direct=all(frame.file.replace("\\", "/").endswith(plain) for frame in below))
+        call = call._replace(
+            direct=all(frame.in_torch and frame.file.endswith(_THIN_WRAPPERS) for frame in below)
+        )
     inner_frames = tuple((frame.file, frame.function) for frame in below)
     return CallSite(
         user.file,
