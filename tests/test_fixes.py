@@ -32,7 +32,6 @@ WITHOUT_SPARSE_NORM = pytest.mark.skipif(TORCH >= (2, 14), reason="torch 2.14 ad
         (UNCOALESCED, "x.narrow(0, 1, 2)"),
         pytest.param(UNCOALESCED, "torch.linalg.vector_norm(x)", marks=WITHOUT_SPARSE_NORM),
         (UNCOALESCED, "x.narrow(0, -2, 2)"),
-        (UNCOALESCED + "layer = nn.Softmin(1)\n", "layer(x)"),
         (UNCOALESCED, "x.mean()"),
         (UNCOALESCED, "x.contiguous()"),
         (UNCOALESCED, "x.reshape(9)"),
@@ -170,6 +169,7 @@ def test_no_fix_where_it_would_give_wrong_numbers(program):
     assert program.fixes("torch.rand(3, dtype=torch.int64)") == [None]
     program.run("x = torch.ones(300, 300).half().to_sparse()")
     assert program.run(program.fixes("x.mean()")[0]) == 1
+    assert "softmax(" not in "".join(program.fixes("nn.Softmin(1)(x)"))
 
 
 def test_a_model_in_float8(program):

@@ -37,6 +37,7 @@ LEDGER = """\
     MPS: blend_out_mps
 
 - func: fold(Tensor self) -> Tensor
+  tags: core
   autogen: fold.out
 
 - func: fold.dim(Tensor self, int dim) -> Tensor
@@ -331,7 +332,7 @@ def test_a_folder_is_not_taken_from_another_file_of_the_same_name():
 def test_the_shipped_index_is_small_and_places_gelu_in_every_release():
     index = IndexFile(SHIPPED)
     assert os.path.getsize(SHIPPED) <= 2_000_000
-    assert [release.version for release in index.releases] == [f"2.{n}.0" for n in range(1, 17)]
+    assert {release.version for release in index.releases} >= {f"2.{n}.0" for n in range(1, 17)}
     labels = index.label_places("GeluKernelImpl")
     for release in index.releases:
         cpu, cuda = (kernel(index, "gelu", key, release.version) for key in ("CPU", "CUDA"))

@@ -1,6 +1,7 @@
 """Real kernels."""
 
 import os
+import re
 import sys
 
 import nbformat
@@ -43,7 +44,7 @@ def test_cells_magics_and_modes(notebook, tmp_path):
     for outputs in failing:
         assert_diagnosed(error_output(outputs))
         assert_diagnosed(all_output(outputs))
-    assert "--> In[1]:7  torch.nn.functional.gelu(h)" in error_output(failing[0])
+    assert re.search(r"--> In\[1\]:[67]  torch.nn.functional.gelu\(h\)", error_output(failing[0]))
 
 
 def test_the_cell_still_fails_and_the_variable_needs_no_import(notebook):

@@ -33,6 +33,7 @@ _lock = _thread.RLock()
 _forked_mid_diagnosis = False
 _holders: list[int] = []
 _occurrences: "Callable[..., list[Occurrence]] | None" = None
+_untraced: "Callable[[object, bool], list[Line]] | None" = None
 _shown_as_last_error = 0
 
 
@@ -70,8 +71,7 @@ def lines_for(error: object, *, chain: bool = True) -> "list[Line]":
         return []
     state.diagnosing = True
     try:
-        found = (_occurrences or _locked(_load_recognizer))(error, chain=chain)
-        return _locked(_untraced(lambda: _diagnose(found))) if found else []
+        return _outside_dynamo()(error, chain)
     except Exception:
         report_own_error()
         return []
@@ -89,10 +89,19 @@ def _locked(work: "Callable[[], Result]") -> "Result":
             lock.release()
 
 
-def _untraced(work: "Callable[[], Result]") -> "Callable[[], Result]":
+def _lines_for(error: object, chain: bool) -> "list[Line]":
+    found = (_occurrences or _locked(_load_recognizer))(error, chain=chain)
+    return _locked(lambda: _diagnose(found)) if found else []
+
+
+def _outside_dynamo() -> "Callable[[object, bool], list[Line]]":
     """Inside a compiled function, torch.compile would trace our code too."""
-    disable = getattr(sys.modules.get("torch._dynamo.decorators"), "disable", None)
-    return disable(work) if disable else work
+    global _untraced
+    if _untraced is None and (
+        disable := getattr(sys.modules.get("torch._dynamo.decorators"), "disable", None)
+    ):
+        _untraced = disable(_lines_for)
+    return _untraced or _lines_for
 
 
 def _load_recognizer() -> "Callable[..., list[Occurrence]]":
