@@ -2,7 +2,8 @@
 
     python3 scripts/test_versions.py [RELEASE ...] [-- PYTEST ARGUMENTS]
 
-It needs micromamba, mamba or conda, which also supplies each Python.
+micromamba, mamba or conda supplies each Python and the small CPU builds. Without one of them, every
+release comes from pip, for the Python that runs this script.
 """
 
 import os
@@ -17,41 +18,38 @@ ROOT = Path(__file__).resolve().parents[1]
 
 class Install(NamedTuple):
     python: str
-    conda: tuple[str, ...] = ()
-    pip: tuple[str, ...] = ()
+    from_conda: bool
+    others: tuple[str, ...] = ()
 
 
 INSTALLS = {
-    "2.1": Install("3.10", conda=("pytorch=2.1.*=cpu*", "numpy<2")),
-    "2.4": Install("3.12", conda=("pytorch=2.4.*=cpu*",)),
-    "2.6": Install("3.10", conda=("pytorch=2.6.*=cpu*",)),
-    "2.9": Install("3.13", conda=("pytorch=2.9.*=cpu*",)),
-    "2.13": Install("3.11", pip=("torch==2.13.0",)),
-    "2.16": Install("3.13", pip=("torch==2.16.0",)),  # on Linux, a CUDA build
+    "2.1": Install("3.10", True, ("numpy<2",)),
+    "2.4": Install("3.12", True),
+    "2.6": Install("3.10", True),
+    "2.9": Install("3.13", True),
+    "2.13": Install("3.11", False),
+    "2.16": Install("3.13", False),  # on Linux, a CUDA build
 }
 
 
-def passes(release: str, conda: str, arguments: list[str]) -> bool:
+def passes(release: str, conda: str | None, arguments: list[str]) -> bool:
     install, folder = INSTALLS[release], ROOT / ".envs" / release
-    python = folder / ("python.exe" if os.name == "nt" else "bin/python")
-    create = [conda, "create", "-qy", "-p", folder, "--override-channels", "-c", "conda-forge"]
+    python = folder / ("bin/python" if os.name != "nt" else "python.exe" if conda else "Scripts/python.exe")
+    torch = [f"torch=={release}.*", *install.others]
+    create = [sys.executable, "-m", "venv", folder]
+    if conda:
+        create = [conda, "create", "-qy", "-p", folder, "--override-channels", "-c", "conda-forge"]
+        create += [f"python={install.python}", "pip"]
+    if conda and install.from_conda:
+        create += [f"pytorch={release}.*=cpu*", *install.others]
+        torch = []
+    selection = ["-m", "not hosts and not installs", *arguments]
     steps = [
-        [*create, f"python={install.python}", "pip", *install.conda],
-        [python, "-m", "pip", "install", "-qq", *install.pip, "--editable", ".[test]"],
-        [
-            python,
-            "-m",
-            "pytest",
-            "-q",
-            "-n",
-            "auto",
-            "--maxprocesses=4",
-            "-m",
-            "not hosts and not installs",
-            *arguments,
-        ],
+        create,
+        [python, "-m", "pip", "install", "-qq", *torch, "--editable", ".[test]"],
+        [python, "-m", "pytest", "-q", "-n", "auto", "--maxprocesses=4", *selection],
     ]
-    print(f"== torch {release} on Python {install.python}", flush=True)
+    print(f"== torch {release}", flush=True)
     return all(subprocess.call(step, cwd=ROOT) == 0 for step in steps[python.exists() :])
 
 
@@ -59,7 +57,7 @@ def main() -> int:
     words = [*sys.argv[1:], "--"]
     releases, arguments = words[: words.index("--")] or list(INSTALLS), words[words.index("--") + 1 : -1]
     conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
-    if conda is None or set(releases) - set(INSTALLS):
+    if set(releases) - set(INSTALLS):
         sys.exit(f"{__doc__}\nThe releases are {', '.join(INSTALLS)}.")
     results = {release: passes(release, conda, arguments) for release in releases}
     for release, passed in results.items():

@@ -52,7 +52,7 @@ def diagnosis_in(result):
 @pytest.mark.installs
 def test_the_real_mismatched_torchvision(fresh_environment):
     run, folder = fresh_environment.run, fresh_environment.folder
-    run(f"python -m pip install -q --no-deps {ROOT} torchvision==0.28.0")
+    run(f"python -m pip install -q --no-deps {ROOT} torchvision===0.28.0")
     cause = "torchvision 0.28.0+cu130 is built for a GPU, and torch 2.13.0+cpu is a CPU build"
     (folder / "lazy.py").write_text(
         "try:\n    import torchvision\nexcept Exception as e:\n    raise ImportError(f'Failed to import: {e}') from e"
@@ -78,7 +78,7 @@ def test_the_real_mismatched_torchvision(fresh_environment):
     run(install)
     run("python lazy.py", status=1)
     run(uninstall)
-    run(install)
+    run(install, {"PIP_EXTRA_INDEX_URL": ""})
     run("python lazy.py")
     assert "torchvision 0.28.0+cpu shows no mismatch" in run("torch-explain doctor")
 

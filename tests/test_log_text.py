@@ -13,6 +13,7 @@ from torch_explain import explain
 from torch_explain.logs.scanner import MOST_FAILURES, Scanner
 from torch_explain.recognize import WORDINGS, recognize
 
+# One case for each way of pasting. The expected values are model-labelled.
 PASTED = [json.loads(line) for line in (ROOT / "tests/data/pasted.jsonl").read_text().splitlines()]
 SAYS = {
     "MPS, fixed by a later release": "upgrade: torch 2.9 added",

@@ -12,6 +12,8 @@ CASES = sorted((ROOT / "tests" / "ui").glob("*.py"))
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.stem)
 def test_ui(case, python, request):
     source = case.read_text()
+    if '"mps"' in source and torch.backends.mps.is_built():
+        pytest.skip("this build has the device")
     result = python(source)
     assert result.returncode == 1
     assert result.stderr.count(MARKER) == 1
