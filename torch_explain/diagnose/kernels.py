@@ -51,6 +51,10 @@ def no_kernel(failure: Failure, evidence: Evidence) -> Finding | None:
         from torch_explain.diagnose.devices import device_not_built
 
         return device_not_built(failure._replace(device=key), evidence)
+    if (name, key) == ("aten::_local_scalar_dense", "Meta"):  # item(), in older releases
+        from torch_explain.diagnose.meta import no_data
+
+        return no_data(failure, evidence)
 
     operator = evidence.operator(name) or Operator(name)
     blame = Blame.on_layout(evidence.site, layout, device)
