@@ -69,12 +69,28 @@ def test_the_recorded_functions_do_keep_zero():
         assert not getattr(torch.ops.aten, name)(torch.zeros(3)).any(), name
 
 
-@pytest.mark.parametrize("call", ["F.softmax(x, dim=1)", "x.softmax(1)", "layer(x)"])
+@pytest.mark.parametrize(
+    "call",
+    [
+        "F.softmax(x, dim=1)",
+        "F.softmax(x)",
+        "F.softmax(x, None)",
+        "x.softmax(1)",
+        "layer(x)",
+        "nn.Softmax()(x)",
+    ],
+)
 def test_softmax_gives_no_weight_to_what_is_not_stored(program, call):
     program.run(MATRIX + UNCOALESCED + "layer = nn.Softmax(1)")
     [code] = program.fixes(call)
     dense = program.names["dense"]
     assert_close(program.run(code).to_dense(), dense.masked_fill(dense == 0, -torch.inf).softmax(1))
+
+
+@pytest.mark.parametrize("layer", ["nn.Softmax2d()", "nn.Softmax(-1)", "nn.LogSoftmax()"])
+def test_softmax_keeps_the_dimension_that_its_layer_chose(program, layer):
+    program.run(f"dense, layer = torch.rand(2, 3, 4) + 1, {layer}\nx = dense.to_sparse()")
+    assert_close(program.run(program.fixes("layer(x)")[0]).to_dense(), program.run("layer(dense)"))
 
 
 def test_a_matrix_too_large_to_densify(program):

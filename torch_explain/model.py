@@ -48,6 +48,7 @@ class Operand(NamedTuple):
     unknown: bool  # it may be a tensor, but its value is gone
     tensors: tuple[Tensor, ...] = ()
     is_list: bool = False
+    axis: int | None = None  # the value of a variable named `dim`
 
 
 class Call(NamedTuple):

@@ -44,8 +44,10 @@ def _as_coo(text: str, layout: str) -> str:
 def _softmax(function: str, layout: str, blame: Blame) -> Fix:
     source = blame.sole_input
     dim = blame.argument(1, "dim")
-    if source and blame.call and blame.site and blame.site.calls_module:
-        dim = f"{blame.call.callee}.dim"
+    inner = blame.site and blame.site.inner_call
+    # A layer, or F.softmax itself, may have chosen the dimension.
+    if inner and dim in (None, "None"):
+        dim = next((str(o.axis) for o in inner.operands if o.axis is not None), None)
     dtype = f", dtype={given}" if (given := blame.argument(-1, "dtype")) else ""
     code = f"torch.sparse.{function}({_as_coo(atom(source) if source else PLACEHOLDER, layout)}, {dim or 'dim'}{dtype})"
     return Fix(f"use the sparse {function}", code, "unstored entries count as -inf, not as 0")

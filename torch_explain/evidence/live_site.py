@@ -168,6 +168,8 @@ class LiveSite:
         inspector = self._inspector
         if value is MISSING or inspector is None:
             return operand
+        if operand.text == "dim" and type(value) is int:
+            return operand._replace(unknown=False, axis=value)
         is_list = type(value) in (list, tuple)
         members = value[:_MOST_LISTED] if is_list else [value]
         tensors = tuple(inspector.tensor(member) for member in members if inspector.is_tensor(member))
