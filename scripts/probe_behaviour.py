@@ -10,6 +10,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import torch
+from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "benchmarks"))
@@ -32,18 +33,51 @@ class LastOperator(TorchDispatchMode):
         return func(*args, **(kwargs or {}))
 
 
+class Calls(TorchFunctionMode):
+    """The database wraps some functions, with their arguments in another order."""
+
+    def __init__(self):
+        self.arguments = {}
+
+    def __torch_function__(self, func, types, args=(), kwargs=None):
+        name = re.sub("^(linalg|fft|special)_", "", func.__name__)
+        self.arguments.setdefault(name, [*enumerate(args), *(kwargs or {}).items()])
+        return func(*args, **(kwargs or {}))
+
+
+def runs(op, sample):
+    try:
+        op(sample.input.clone(), *sample.args, **sample.kwargs)
+    except Exception:
+        return False
+    return True
+
+
+def fixed_slots(op, sample):
+    """The arguments that stop the call when they are given the input's dtype."""
+    with Calls() as calls:
+        runs(op, sample)
+    main = sample.input.dtype
+    return [
+        slot
+        for slot, value in calls.arguments.get(function_name(op), ())
+        if torch.is_tensor(value) and value.dtype != main
+        if not runs(op, sample.transform(lambda t, value=value: t.to(main) if t is value else t))
+    ]
+
+
+def with_zeros(matrix):
+    """Unless some entries are unstored, a sparse result cannot differ from the dense one."""
+    return matrix.masked_fill(torch.arange(matrix.numel()).view(matrix.shape) % 3 == 1, 0)
+
+
 def probe(position):
     op = op_db[position]
     chosen = samples(op)[:6]
     result = {"function": function_name(op), "works": [], "fails": [], "fixed": [], "labels": {}}
     if not chosen:
         return result
-    main_dtype = chosen[0].input.dtype
-    for sample in chosen:
-        slots = [*enumerate([sample.input, *sample.args]), *sample.kwargs.items()]
-        result["fixed"] += [
-            slot for slot, value in slots if torch.is_tensor(value) and value.dtype != main_dtype
-        ]
+    result["fixed"] = [slot for sample in chosen for slot in fixed_slots(op, sample)]
     for name in (*DTYPES, *MORE_FAILING_DTYPES):
         outcomes = []
         for sample in chosen[:3]:
@@ -62,10 +96,9 @@ def probe(position):
     for name, convert in LAYOUTS.items():
         try:
             for sample in matrices:
-                sparse = op(convert(sample.input.clone()), *sample.args, **sample.kwargs)
-                torch.testing.assert_close(
-                    sparse.to_dense(), op(sample.input.clone(), *sample.args, **sample.kwargs), equal_nan=True
-                )
+                sparse = op(convert(with_zeros(sample.input)), *sample.args, **sample.kwargs)
+                dense = op(with_zeros(sample.input), *sample.args, **sample.kwargs)
+                torch.testing.assert_close(sparse.to_dense(), dense, equal_nan=True)
             result["works" if matrices else "fails"].append(name)
         except Exception:
             result["fails"].append(name)

@@ -124,6 +124,28 @@ def test_clipping_sparse_gradients(program, call):
     assert_close(program.run(f"{diagnosis['fixes'][0]['code']}\n{gradients}"), expected)
 
 
+@pytest.mark.parametrize(
+    ("layout", "call", "reference"),
+    [
+        ("coo", "torch.sparse.mm(x, dense, 'mean')", "dense @ dense / (dense != 0).sum(1, keepdim=True)"),
+        ("coo", "torch.sparse.sampled_addmm(x, dense, dense)", "dense + dense @ dense * (dense != 0)"),
+        ("csr", "torch.hspmm(x, dense)", "dense @ dense"),
+    ],
+)
+def test_a_function_for_the_other_sparse_layout_is_never_given_a_dense_tensor(
+    program, layout, call, reference
+):
+    program.run(MATRIX + f"x = dense.to_sparse_{layout}()")
+    [code] = [code for code in program.fixes(call) if " install " not in code]
+    assert_close(program.run(code).to_dense(), program.run(reference))
+
+
+def test_no_other_layout_is_offered_where_it_would_skip_the_zeros(program):
+    program.run(MATRIX + UNCOALESCED)
+    for code in program.fixes("torch.rand_like(x)") + program.fixes("torch.ones_like(x)"):
+        assert program.run(code).to_dense().all()
+
+
 def test_a_dense_tensor_in_a_sparse_function(program):
     dense = program.run(MATRIX + "dense")
     result = program.run(program.fixes("torch.sparse.softmax(dense, 1)")[0])
@@ -164,6 +186,8 @@ def test_nested_tensors_give_each_component_its_own_result(program, layout, call
          "loss(x, torch.tensor([2, 0]))"),
         pytest.param("x = torch.tensor([2**31 + 1]).to(torch.uint32)", "x + x", "torch.tensor([2**32 + 2])",
                      marks=needs_torch(2, 3)),
+        pytest.param("x, low, high = torch.tensor([[9], [2], [4]]).to(torch.uint16)", "torch.clamp(x, low, high)",
+                     "torch.tensor([4])", marks=needs_torch(2, 3)),
         ("x = torch.tensor([[[1, 2], [2, 2]]]).byte()", "F.avg_pool2d(x, 2)", "torch.tensor([[[1.75]]])"),
         ("x = torch.ones(2).bfloat16()", "torch.fft.fft(x)", "torch.tensor([2, 0j])"),
         ("x = torch.tensor([0.0, 0.5]); y = x < 0", "x.bitwise_or_(y)", "torch.tensor([False, True])"),

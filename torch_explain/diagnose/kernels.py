@@ -42,6 +42,8 @@ EXPLANATIONS = (
     ),
 )
 
+_USE_REAL_DATA = Fix("run it on tensors that have data, such as CPU tensors")
+
 
 def no_kernel(failure: Failure, evidence: Evidence) -> Finding | None:
     name, key = failure.operator or "", failure.key or ""
@@ -105,11 +107,13 @@ def _advice(operator: Operator, key: str, blame: Blame, evidence: Evidence) -> t
     elif device not in ("CPU", "Meta") and keys.join(layout, "CPU") in operator.keys:
         fixes.append(run_on_the_cpu(blame))
 
+    if layout.startswith("sparse") and _is_sparse_only(operator) and (blame.call or not blame.site):
+        return fixes + _wanted_sparse_layout(operator, key, blame), notes
     if layout != "strided":
         more_fixes, more_notes = advice_for_layout(layout, operator, blame, evidence)
         return fixes + more_fixes, notes + more_notes
     if key == "Meta":
-        return [Fix("run it on tensors that have data, such as CPU tensors")], notes
+        return [_USE_REAL_DATA], notes
     return fixes or _dense_input(operator, key, blame), notes
 
 
@@ -117,6 +121,21 @@ def run_on_the_cpu(blame: Blame) -> Fix:
     return Fix(
         "run this call on the CPU", blame.converted("{}.cpu()"), blame.caveat("the result is on the CPU too")
     )
+
+
+def _is_sparse_only(operator: Operator) -> bool:
+    with_data = [kernel.key for kernel in operator.kernels if kernel.key != "Meta"]
+    return bool(with_data) and all(key.startswith("Sparse") for key in with_data)
+
+
+def _wanted_sparse_layout(operator: Operator, key: str, blame: Blame) -> list[Fix]:
+    """A dense tensor would fail too, so to_dense() is no fix."""
+    layout, device = keys.split(key)
+    other = "sparse_csr" if layout == "sparse_coo" else "sparse_coo"
+    if keys.join(other, device) not in operator.keys:
+        return [_USE_REAL_DATA] if device == "Meta" else []
+    text = f"convert it to {keys.layout_words(other)}, the only layout that it takes"
+    return [Fix(text, blame.converted(f"{{}}.to_{other}()"), blame.caveat())]
 
 
 def _dense_input(operator: Operator, key: str, blame: Blame) -> list[Fix]:
