@@ -1,6 +1,5 @@
 """What the hooks cost, as ratios to peers in the same run: python benchmarks/speed.py"""
 
-import compileall
 import json
 import os
 import statistics
@@ -102,8 +101,8 @@ def medians(sources, rounds):
 
 
 def main():
-    # pip compiled the peers, and would compile this package too if it were not editable.
-    compileall.compile_dir(Path(__file__).resolve().parents[1] / "torch_explain", quiet=1)
+    # The first round leaves bytecode for this package and its peers alike, as a plain install has.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     modules = "import sys; print(sum('torch_explain' in name for name in sys.modules))"
     print(f"modules imported with the variable unset: {measure(modules)}")
     print(f"calls into torch_explain on an operator call and a try/except: {measure(QUIET)}")

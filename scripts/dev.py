@@ -27,7 +27,9 @@ def environment(extras: str) -> Path:
     if not any(scripts.glob("pip*")):
         venv.create(scripts.parent, with_pip=True)
     print(f"Installing {TORCH} and this package into .venv; the first time takes minutes.", flush=True)
-    run(scripts / "python", "-m", "pip", "install", "-qq", TORCH, "--editable", f".{extras}")
+    # Few of these packages' modules are ever imported, so each is compiled on first use instead.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    run(scripts / "python", "-m", "pip", "install", "-qq", "--no-compile", TORCH, "--editable", f".{extras}")
     return scripts
 
 

@@ -46,7 +46,7 @@ def passes(release: str, conda: str | None, arguments: list[str]) -> bool:
     selection = ["-m", "not hosts and not installs", *arguments]
     steps = [
         create,
-        [python, "-m", "pip", "install", "-qq", *torch, "--editable", ".[test]"],
+        [python, "-m", "pip", "install", "-qq", "--no-compile", *torch, "--editable", ".[test]"],
         [python, "-m", "pytest", "-q", "-n", "auto", "--maxprocesses=4", *selection],
     ]
     print(f"== torch {release}", flush=True)
@@ -59,6 +59,7 @@ def main() -> int:
     conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
     if set(releases) - set(INSTALLS):
         sys.exit(f"{__doc__}\nThe releases are {', '.join(INSTALLS)}.")
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # modules are compiled on first use, and only once
     results = {release: passes(release, conda, arguments) for release in releases}
     for release, passed in results.items():
         print(f"torch {release}: {'ok' if passed else 'FAILED'}")

@@ -114,12 +114,12 @@ class Environment:
 
     def __init__(self, folder):
         self.folder = folder
-        venv.create(folder / "env", with_pip=True, symlinks=True)
+        venv.create(folder / "env", symlinks=True)
         [self.site] = (folder / "env").glob("lib/python*/site-packages")
         borrowed = folder / "borrowed" / "site-packages"
         borrowed.mkdir(parents=True)
         for entry in Path(torch.__file__).parent.parent.iterdir():
-            if not re.match(r".*torch_explain|pip\b|torchao|.*\.pth$", entry.name):
+            if not re.match(r".*torch_explain|torchao|.*\.pth$", entry.name):
                 (borrowed / entry.name).symlink_to(entry)
         (self.site / "borrowed.pth").write_text(str(borrowed))
 

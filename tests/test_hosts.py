@@ -3,7 +3,12 @@
 import socket
 
 import pytest
+import torch
 from support import MARKER, PRELUDE, assert_diagnosed, needs_torch, script
+
+needs_torchscript = pytest.mark.skipif(
+    not hasattr(torch.jit, "script"), reason="this torch has no TorchScript"
+)
 
 MODULE = "class M(torch.nn.Module):\n    forward = fail\n"
 GUARD = "if __name__ == '__main__':\n    "
@@ -12,7 +17,7 @@ TORCH_HOSTS = {
     "DataLoader": f"{GUARD}list(torch.utils.data.DataLoader([1], num_workers=1, collate_fn=fail))",
     "spawn": f"{GUARD}torch.multiprocessing.spawn(fail)",
     "backward": "x = torch.ones(1, requires_grad=True)\nx.register_hook(fail)\nx.sum().backward()",
-    "TorchScript": ON_SPARSE + "torch.jit.script(f)(h)",
+    "TorchScript": pytest.param(ON_SPARSE + "torch.jit.script(f)(h)", marks=needs_torchscript),
     "compile": pytest.param(ON_SPARSE + "torch.compile(f, backend='eager')(h)", marks=needs_torch(2, 4)),
     "compile backend": pytest.param(
         "torch.compile(lambda x: x + 1, backend=fail)(torch.ones(1))", marks=needs_torch(2, 4)
