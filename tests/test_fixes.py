@@ -130,14 +130,45 @@ def test_clipping_sparse_gradients(program, call):
         ("coo", "torch.sparse.mm(x, dense, 'mean')", "dense @ dense / (dense != 0).sum(1, keepdim=True)"),
         ("coo", "torch.sparse.sampled_addmm(x, dense, dense)", "dense + dense @ dense * (dense != 0)"),
         ("csr", "torch.hspmm(x, dense)", "dense @ dense"),
+        pytest.param(
+            "csr", "torch.sparse.spsolve(x, dense[0])", "dense.inverse() @ dense[0]", marks=needs_torch(2, 5)
+        ),
+        pytest.param(
+            "csr", "torch.linalg.solve(x, dense[0])", "dense.inverse() @ dense[0]", marks=needs_torch(2, 5)
+        ),
     ],
 )
-def test_a_function_for_the_other_sparse_layout_is_never_given_a_dense_tensor(
-    program, layout, call, reference
-):
+def test_operators_that_take_only_sparse_tensors(program, layout, call, reference):
     program.run(MATRIX + f"x = dense.to_sparse_{layout}()")
-    [code] = [code for code in program.fixes(call) if " install " not in code]
+    [code] = [code for code in program.fixes(call) if code and " install " not in code]
     assert_close(program.run(code).to_dense(), program.run(reference))
+
+
+@needs_torch(2, 5)
+def test_a_system_too_large_to_solve_densely(program):
+    program.run("x = torch.sparse_coo_tensor([[5], [7]], [2.0], (10**6, 10**6)).to_sparse_csr()")
+    diagnosis = program.diagnose("torch.sparse.spsolve(x, torch.ones(10**6))")
+    assert "do not use to_dense(): it would take 4 TB" in diagnosis["text"]
+    assert [fix["text"] for fix in diagnosis["fixes"]] == [
+        "move its tensors to a GPU, since it has a CUDA kernel"
+    ]
+
+
+@pytest.mark.parametrize("layout", ["coo", "csr"])
+@pytest.mark.parametrize("rows", ["tensor([2, -3, 2])", "tensor([1]).int()", "tensor([True, False, True])"])
+def test_rows_chosen_by_a_tensor_stay_sparse(program, layout, rows):
+    program.run(MATRIX + f"x, rows = dense.to_sparse_{layout}(), torch.{rows}")
+    result = program.run(program.fixes("x[rows]")[0])
+    assert result.is_sparse
+    assert_close(result.to_dense(), program.run("dense[rows]"))
+
+
+@pytest.mark.parametrize(
+    "index", ["rows, rows", ":, rows", "rows[None]", "(rows, rows)", "[rows, rows]", "mask"]
+)
+def test_other_indices_are_not_taken_for_rows(program, index):
+    program.run(MATRIX + UNCOALESCED + "rows, mask = torch.tensor([2, 0]), dense > 0")
+    assert_close(program.run(program.fixes(f"x[{index}]")[0]).to_dense(), program.run(f"dense[{index}]"))
 
 
 def test_no_other_layout_is_offered_where_it_would_skip_the_zeros(program):

@@ -31,7 +31,7 @@ def no_custom_kernel(finding: Finding, evidence: Evidence) -> Finding:
     elif device != "CPU" and keys.join(layout, "CPU") in operator.keys:
         conversions = [kernels.run_on_the_cpu(blame)]
     elif key == "CPU" and "CUDA" in operator.keys:
-        conversions = [Fix("it has a CUDA kernel, so move its tensors to a GPU")]
+        conversions = [Fix("move its tensors to a GPU, since it has a CUDA kernel")]
     if libraries.owner_of(keys.namespace(operator.name)):
         return finding._replace(fixes=tuple(conversions))
     if not operator.kernels and (collected := unknown.collected_library(operator.name, "impl", evidence)):

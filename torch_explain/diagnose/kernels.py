@@ -42,8 +42,6 @@ EXPLANATIONS = (
     ),
 )
 
-_USE_REAL_DATA = Fix("run it on tensors that have data, such as CPU tensors")
-
 
 def no_kernel(failure: Failure, evidence: Evidence) -> Finding | None:
     name, key = failure.operator or "", failure.key or ""
@@ -107,14 +105,17 @@ def _advice(operator: Operator, key: str, blame: Blame, evidence: Evidence) -> t
     elif device not in ("CPU", "Meta") and keys.join(layout, "CPU") in operator.keys:
         fixes.append(run_on_the_cpu(blame))
 
-    if layout.startswith("sparse") and _is_sparse_only(operator) and (blame.call or not blame.site):
-        return fixes + _wanted_sparse_layout(operator, key, blame), notes
+    if layout.startswith("sparse") and _needs_sparse_input(operator, blame):
+        from torch_explain.diagnose import sparse_only
+
+        more_fixes, more_notes = sparse_only.advice(operator, key, blame)
+        return fixes + more_fixes + _elsewhere(operator, key), notes + more_notes
     if layout != "strided":
         more_fixes, more_notes = advice_for_layout(layout, operator, blame, evidence)
         return fixes + more_fixes, notes + more_notes
     if key == "Meta":
-        return [_USE_REAL_DATA], notes
-    return fixes or _dense_input(operator, key, blame), notes
+        return _elsewhere(operator, key), notes
+    return fixes or _dense_input(operator, key, blame) or _elsewhere(operator, key), notes
 
 
 def run_on_the_cpu(blame: Blame) -> Fix:
@@ -123,19 +124,11 @@ def run_on_the_cpu(blame: Blame) -> Fix:
     )
 
 
-def _is_sparse_only(operator: Operator) -> bool:
+def _needs_sparse_input(operator: Operator, blame: Blame) -> bool:
     with_data = [kernel.key for kernel in operator.kernels if kernel.key != "Meta"]
-    return bool(with_data) and all(key.startswith("Sparse") for key in with_data)
-
-
-def _wanted_sparse_layout(operator: Operator, key: str, blame: Blame) -> list[Fix]:
-    """A dense tensor would fail too, so to_dense() is no fix."""
-    layout, device = keys.split(key)
-    other = "sparse_csr" if layout == "sparse_coo" else "sparse_coo"
-    if keys.join(other, device) not in operator.keys:
-        return [_USE_REAL_DATA] if device == "Meta" else []
-    text = f"convert it to {keys.layout_words(other)}, the only layout that it takes"
-    return [Fix(text, blame.converted(f"{{}}.to_{other}()"), blame.caveat())]
+    # linalg.solve sends only its sparse arguments to such an operator.
+    is_called_for = blame.site is None or (blame.call is not None and blame.function != "solve")
+    return is_called_for and bool(with_data) and all(key.startswith("Sparse") for key in with_data)
 
 
 def _dense_input(operator: Operator, key: str, blame: Blame) -> list[Fix]:
@@ -152,9 +145,17 @@ def _dense_input(operator: Operator, key: str, blame: Blame) -> list[Fix]:
         if prefix + key in operator.keys:
             wanted = keys.a_tensor(keys.split(prefix + key)[0])
             return [Fix(f"it takes {wanted}, and was given a dense one", blame.converted(f"{{}}.{method}()"))]
-    if key == "CPU" and any(kernel.key == "CUDA" for kernel in operator.kernels):
-        cost = None if "CUDA" in operator.keys else "needs a CUDA build of torch"
-        return [Fix("it has a CUDA kernel, so move its tensors to a GPU", None, cost)]
+    return []
+
+
+def _elsewhere(operator: Operator, key: str) -> list[Fix]:
+    layout, device = keys.split(key)
+    if device == "Meta":
+        return [Fix("run it on tensors that have data, such as CPU tensors")]
+    on_gpu = keys.join(layout, "CUDA")
+    if device == "CPU" and any(kernel.key == on_gpu for kernel in operator.kernels):
+        cost = None if on_gpu in operator.keys else "needs a CUDA build of torch"
+        return [Fix("move its tensors to a GPU, since it has a CUDA kernel", None, cost)]
     return []
 
 

@@ -30,10 +30,14 @@ def advice(
         note = "to_dense() would change the result: it gives the unstored entries a share of the weight"
         return [_softmax(function, layout, blame)], [note]
 
-    fixes = [_counterpart(function, layout, blame), _stored_values(function, layout, blame)]
+    fixes = [
+        _chosen_rows(layout, blame),
+        _counterpart(function, layout, blame),
+        _stored_values(function, layout, blame),
+    ]
     if not any(fixes):
         fixes.append(_other_layout(layout, operator, blame, evidence))
-    dense, notes = _dense(blame)
+    dense, notes = densify(blame)
     return [fix for fix in (*fixes, dense) if fix] or [_few_rows(layout, blame)], notes
 
 
@@ -77,6 +81,22 @@ def _counterpart(function: str | None, layout: str, blame: Blame) -> Fix | None:
     if function == "contiguous" and alone:
         return Fix("drop the call, since a sparse tensor has no strides to tidy", name)
     return None
+
+
+def _chosen_rows(layout: str, blame: Blame) -> Fix | None:
+    """For x[rows], where rows is a vector of indices or a mask."""
+    if blame.call is None or blame.function != "getitem" or blame.operands != [blame.call.operands[0]]:
+        return None
+    source, rows = blame.call.operands[:2]
+    if len(blame.call.operands) > 2 or rows.is_list or [len(t.shape or ()) for t in rows.tensors] != [1]:
+        return None
+    template = {"int64": "{}", "int32": "{}.long()", "bool": "{}.nonzero().flatten()"}.get(
+        rows.tensors[0].dtype
+    )
+    if template is None:
+        return None
+    code = f"{_as_coo(atom(source), layout)}.index_select(0, {template.format(atom(rows))})"
+    return Fix("pick the rows with index_select", code, "the result is sparse COO")
 
 
 def _slice(index: str) -> tuple[int, str] | None:
@@ -129,7 +149,7 @@ def _other_layout(layout: str, operator: Operator | None, blame: Blame, evidence
     )
 
 
-def _dense(blame: Blame) -> tuple[Fix | None, list[str]]:
+def densify(blame: Blame) -> tuple[Fix | None, list[str]]:
     sizes = [tensor.dense_bytes for _, tensor in blame.tensors if tensor.dense_bytes is not None]
     cost = "stores every zero"
     if sizes:
