@@ -229,8 +229,12 @@ def test_dtensor_on_two_ranks(python):
             torch.distributed.init_process_group("gloo", "file://" + sys.path[0] + "/store", rank=number, world_size=2)
             whole = torch.arange(8.0).reshape(4, 2)
             sharded = distribute_tensor(whole, init_device_mesh("cpu", (2,)), [Shard(0)])
-            check(lambda: sharded + whole, whole * 2, {**locals(), "torch": torch})
-            check(lambda: torch.pdist(sharded), torch.pdist(whole), {**locals(), "torch": torch})
+            def mixed():
+                return sharded + whole
+            def unsupported():
+                return torch.pdist(sharded)
+            check(mixed, whole * 2, {**locals(), "torch": torch})
+            check(unsupported, torch.pdist(whole), {**locals(), "torch": torch})
             torch.distributed.destroy_process_group()
 
         if __name__ == "__main__":

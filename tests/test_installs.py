@@ -130,9 +130,10 @@ def test_a_librarys_kernel_links_to_its_own_repository(python, site):
             env=env,
         )
     )
-    assert (
-        "https://github.com/pytorch/vision/blob/v0.28.0/torchvision/__init__.py#L" in text or VERSION < "2.2"
-    )
+    if "/dev/null" in torch._C._dispatch_dump("prims::add"):  # this torch forgets where Python registers
+        assert "CPU  registered from Python" in text
+    else:
+        assert "https://github.com/pytorch/vision/blob/v0.28.0/torchvision/__init__.py#L" in text
     assert ".to_dense()" in text and "register" not in text.partition("kernels")[0]
 
 

@@ -16,9 +16,9 @@ def test_a_handled_exception_is_not_changed(python):
         import doctest, pickle, traceback
         def documented():
             """
-            >>> torch.ones(1, device="meta").item()  # doctest: +ELLIPSIS
+            >>> torch.empty(1, device="meta").tolist()
             Traceback (most recent call last):
-            RuntimeError: ...meta tensors
+            NotImplementedError: Cannot copy out of meta tensor; no data!
             """
         def facts(e):
             return type(e), e.args, str(e), dict(vars(e)), pickle.dumps(e), traceback.format_exception_only(type(e), e)
@@ -296,6 +296,8 @@ def test_an_error_during_shutdown(python):
         "class A:\n    def __del__(self, gelu=torch.nn.functional.gelu, h=torch.eye(2).to_sparse()): gelu(h)\na = A()"
     )
     result = python(source, env={"TORCH_EXPLAIN_DEBUG": ""})
+    if "Exception ignored" not in python(source, env={"TORCH_EXPLAIN": "0"}).stderr:
+        pytest.skip("this torch keeps the module alive, so __del__ never runs")
     assert result.returncode == 0 and result.stderr.count("Exception ignored") == 1
     assert "torch_explain" not in result.stderr and result.stderr.count(MARKER) <= 1
 

@@ -15,6 +15,7 @@ class Registration(NamedTuple):
     file: str | None
     line: int | None
     active: bool = True
+    from_python: bool = False
 
 
 class Registrations(NamedTuple):
@@ -48,17 +49,20 @@ def all_registrations(torch: Any, operator: str) -> Registrations | None:
         if head == "schema":
             schema = None if rest == "(none)" else rest
         elif head == "debug":
-            defined = Registration(head, *place_in(rest))
+            defined = registration(head, rest)
         elif " :: " in rest and "[ fallthrough" not in rest:
             key = head.partition(" ")[0].removesuffix("[alias]")
-            rows.append(Registration(key, *place_in(rest.partition(" :: ")[0]), "(inactive)" not in head))
+            rows.append(registration(key, rest.partition(" :: ")[0], "(inactive)" not in head))
     return Registrations(tuple(rows), True, schema, defined) if dump else None
 
 
-def place_in(text: str) -> tuple[str | None, int | None]:
+def registration(key: str, text: str, active: bool = True) -> Registration:
     file, _, line = text.partition("registered at ")[2].rpartition(":")
-    known = line.isascii() and line.isdigit() and len(line) < 9 and file != "/dev/null"
-    return (file, int(line)) if known else (None, None)
+    # Older releases give /dev/null as the file of whatever Python registers.
+    from_python = file == "/dev/null" or file.endswith((".py", ">"))
+    if line.isascii() and line.isdigit() and len(line) < 9 and file != "/dev/null":
+        return Registration(key, file, int(line), active, from_python)
+    return Registration(key, None, None, active, from_python)
 
 
 def registrations_in_message(text: str) -> Registrations | None:
@@ -76,9 +80,9 @@ def registrations_in_message(text: str) -> Registrations | None:
             break
         seen.add(key)
         if kind == "kernel":
-            rows[key] = Registration(key, *place_in(place))
+            rows[key] = registration(key, place)
         elif composite := re.search(r"Register(Composite[A-Za-z]+)", place):
-            rows[composite[1]] = Registration(composite[1], *place_in(place))
+            rows[composite[1]] = registration(composite[1], place)
     first_row_is_there = re.search(r"\]\.\s+\w+: ", text) is not None
     return Registrations(tuple(rows.values()), complete and first_row_is_there) if rows else None
 

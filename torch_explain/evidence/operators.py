@@ -118,15 +118,16 @@ class Accountant:
         file = row.file or ""
         if links.is_generated(file) and keys.namespace(name) == "aten" and declaration is None:
             return Kernel(row.key, None, True, row.active)  # the ledger could not be read
-        in_python = file.endswith((".py", ">"))
         function = None
-        if self._torch and row.active and (in_python or row.file is None):
+        if self._torch and row.active and row.from_python:
             function = self._python_function(name, row)
         if function is None:
             source = self.source_of(name, row)
             if source and (source.path or "").startswith(_REGISTRATION_LOOPS):
                 source = None
-            return Kernel(row.key, "python" if in_python else "library", True, row.active, source=source)
+            return Kernel(
+                row.key, "python" if row.from_python else "library", True, row.active, source=source
+            )
         source = self.source_of(name, Registration(row.key, function.file, function.line))
         return Kernel(row.key, "python", True, row.active, function.name, source=source)
 

@@ -138,7 +138,7 @@ def _step(key: str, row: str | None, operator: Operator, evidence: Evidence) -> 
     if key == "Python":
         return Step(key, "python")
     if not keys.is_backend(key) or row.endswith("[backend fallback]"):
-        registration = dispatcher.Registration(key, *dispatcher.place_in(row.rpartition(" [")[0]))
+        registration = dispatcher.registration(key, row.rpartition(" [")[0])
         kernel = Kernel(
             key, None, True, True, source=evidence.accountant.source_of(operator.name, registration)
         )
