@@ -113,8 +113,9 @@ def main():
     for name, [seconds] in imports.items():
         print(f"import {name}: {seconds * 1e3:.2f} ms, {seconds / fastest:.2f} of the fastest peer")
 
-    hooked, plain = measure(UNRELATED)
-    print(f"format_exc() of an unrelated error: {hooked / plain:.2f} times plain")
+    ratios = sorted(hooked / plain for hooked, plain in (measure(UNRELATED) for _ in range(7)))
+    spread = f"{ratios[0]:.2f} to {ratios[-1]:.2f}"
+    print(f"format_exc() of an unrelated error: {statistics.median(ratios):.2f} times plain ({spread})")
 
     hooks = {"plain": "", "ours": OURS, "rich": PEERS["rich.traceback"]}
     errors = medians({name: ERROR.format(code, 0) for name, code in hooks.items()}, 7)

@@ -17,18 +17,19 @@ _LONGEST_MESSAGE = 1 << 20
 _KEPT_TEXT = 1 << 16
 _REACH = 1000  # no wording starts or ends further than this from its anchor
 
-_BY_KEYWORD = {
-    keyword: [wording for wording in WORDINGS if wording.keyword == keyword]
-    for keyword in {wording.keyword for wording in WORDINGS}
-}
+_KEYWORDS = frozenset(wording.keyword for wording in WORDINGS)
+_BY_KEYWORD = {keyword: [w for w in WORDINGS if w.keyword == keyword] for keyword in _KEYWORDS}
 
 
 def candidates(message: str) -> list[Wording]:
     """Every error that a program formats passes through here. Its words rule out most wordings at once."""
-    words = f" {message[:_LONGEST_MESSAGE]}".split(
-        " "
-    )  # the first is empty, for the wordings with no keyword
-    return [w for keyword in _BY_KEYWORD.keys() & words for w in _BY_KEYWORD[keyword] if w.anchor in message]
+    found = []
+    # The leading space gives an empty word, for the wordings with no keyword.
+    for keyword in _KEYWORDS.intersection(f" {message[:_LONGEST_MESSAGE]}".split(" ")):
+        for wording in _BY_KEYWORD[keyword]:
+            if wording.anchor in message:
+                found.append(wording)
+    return found
 
 
 def recognize(message: str) -> list[Failure]:
