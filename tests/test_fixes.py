@@ -173,7 +173,9 @@ def test_other_indices_are_not_taken_for_rows(program, index):
 
 def test_no_other_layout_is_offered_where_it_would_skip_the_zeros(program):
     program.run(MATRIX + UNCOALESCED)
-    for code in program.fixes("torch.rand_like(x)") + program.fixes("torch.ones_like(x)"):
+    fixes = program.fixes("torch.rand_like(x)") + program.fixes("torch.ones_like(x)")
+    assert fixes
+    for code in fixes:
         assert program.run(code).to_dense().all()
 
 

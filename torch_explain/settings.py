@@ -40,7 +40,7 @@ def mirror() -> str:
 def cache_folder() -> str:
     if chosen := os.environ.get("TORCH_EXPLAIN_CACHE"):
         return os.path.expanduser(chosen)
-    # platformdirs gives these same folders, but importing it would add a fifth to the first diagnosis.
+    # Importing platformdirs would add a fifth to the first diagnosis.
     if sys.platform == "darwin":
         return os.path.expanduser("~/Library/Caches/torch-explain")
     root = os.environ.get("LOCALAPPDATA" if os.name == "nt" else "XDG_CACHE_HOME")

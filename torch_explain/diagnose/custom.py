@@ -30,8 +30,8 @@ def no_custom_kernel(finding: Finding, evidence: Evidence) -> Finding:
         conversions = advice_for_layout(layout, operator, blame, evidence)[0][:1]
     elif device != "CPU" and keys.join(layout, "CPU") in operator.keys:
         conversions = [kernels.run_on_the_cpu(blame)]
-    elif key == "CPU" and "CUDA" in operator.keys:
-        conversions = [Fix("move its tensors to a GPU, since it has a CUDA kernel")]
+    elif key == "CPU":
+        conversions = kernels.on_another_device(operator, key)
     if libraries.owner_of(keys.namespace(operator.name)):
         return finding._replace(fixes=tuple(conversions))
     if not operator.kernels and (collected := unknown.collected_library(operator.name, "impl", evidence)):

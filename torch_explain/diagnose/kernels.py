@@ -109,13 +109,13 @@ def _advice(operator: Operator, key: str, blame: Blame, evidence: Evidence) -> t
         from torch_explain.diagnose import sparse_only
 
         more_fixes, more_notes = sparse_only.advice(operator, key, blame)
-        return fixes + more_fixes + _elsewhere(operator, key), notes + more_notes
+        return fixes + more_fixes + on_another_device(operator, key), notes + more_notes
     if layout != "strided":
         more_fixes, more_notes = advice_for_layout(layout, operator, blame, evidence)
         return fixes + more_fixes, notes + more_notes
     if key == "Meta":
-        return _elsewhere(operator, key), notes
-    return fixes or _dense_input(operator, key, blame) or _elsewhere(operator, key), notes
+        return on_another_device(operator, key), notes
+    return fixes or _dense_input(operator, key, blame) or on_another_device(operator, key), notes
 
 
 def run_on_the_cpu(blame: Blame) -> Fix:
@@ -148,7 +148,7 @@ def _dense_input(operator: Operator, key: str, blame: Blame) -> list[Fix]:
     return []
 
 
-def _elsewhere(operator: Operator, key: str) -> list[Fix]:
+def on_another_device(operator: Operator, key: str) -> list[Fix]:
     layout, device = keys.split(key)
     if device == "Meta":
         return [Fix("run it on tensors that have data, such as CPU tensors")]

@@ -26,8 +26,12 @@ def is_a(value: object, kind: type) -> bool:
     return type.__subclasscheck__(kind, type(value))
 
 
+def name_of_class(kind: object) -> str:
+    return str(type.__dict__["__name__"].__get__(kind))
+
+
 def class_name(value: object) -> str:
-    return str(type.__dict__["__name__"].__get__(type(value)))
+    return name_of_class(type(value))
 
 
 def class_module(value: object) -> str:

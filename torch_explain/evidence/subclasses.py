@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 from torch_explain.evidence import dispatcher
 from torch_explain.evidence.frames import Frame, shown_file
-from torch_explain.evidence.objects import Inspector, class_module, is_a, lookup, vars_of
+from torch_explain.evidence.objects import Inspector, class_module, is_a, lookup, name_of_class, vars_of
 
-_NAME = vars(type)["__name__"].__get__
 _FEWEST_REPEATS = 20
 
 
@@ -25,7 +24,7 @@ def handler_of(torch: Any, class_name: str) -> dispatcher.PythonFunction | None:
     while pending:
         # The newest class comes first: a notebook cell that was run again leaves older ones behind.
         kind = pending.pop()
-        if _NAME(kind) == class_name:
+        if name_of_class(kind) == class_name:
             handler: Any = lookup(kind, "__torch_dispatch__")
             return dispatcher.describe_function(
                 handler.__func__ if type(handler) in (classmethod, staticmethod) else handler
@@ -45,6 +44,7 @@ def dispatch_loop(torch: Any, frames: list[Frame]) -> DispatchLoop | None:
     if not is_a(owner, type) or class_module(operator) != "torch._ops" or type(arguments) is not tuple:
         return None
     attributes = next((vars_of(argument) for argument in arguments if type(argument) is owner), {})
-    wrapped = tuple(name for name, value in attributes.items() if Inspector(torch).is_tensor(value))
+    inspector = Inspector(torch)
+    wrapped = tuple(name for name, value in attributes.items() if inspector.is_tensor(value))
     place = f"{shown_file(frame.file)}:{frame.line}"
-    return DispatchLoop(_NAME(owner), vars(operator).get("_name"), place, names, wrapped)
+    return DispatchLoop(name_of_class(owner), vars(operator).get("_name"), place, names, wrapped)
