@@ -32,6 +32,8 @@ def on_device(operator, device="MPS"):
         ("TypeError: Trying to convert Float8_e4m3fn to the MPS backend but it does not have support", None, "unsupported-dtype", "float8_e4m3fn", None),
         ("RuntimeError: \"nll_loss_forward_reduce_cuda_kernel_2d_index\" not implemented for 'Int'", None, "unsupported-dtype", ".long()", ".float()"),
         ("RuntimeError: \"addmm_impl_cpu_\" not implemented for 'Half'", "2.1.0", "unsupported-dtype", ".float()", None),
+        ("""Traceback (most recent call last):\n  File "a.py", line 3, in <module>\n    y = torch.cumsum(x, 0)\nRuntimeError: "cumsum_out_mps" not implemented for 'Half'""", "2.2.0", "unsupported-dtype", "x.float()", "on the CPU"),
+        ("""Traceback (most recent call last):\n  File "a.py", line 3, in <module>\n    y = torch.cumsum(x, 0)\nRuntimeError: "cumsum_out_cpu" not implemented for 'Half'""", "2.2.0", "unsupported-dtype", "runs cumsum in float16 on the CPU", None),
         ("RuntimeError: \"addmm_cuda\" not implemented for 'Long'", None, "unsupported-dtype", "on CUDA", None),
         ("RuntimeError: \"bitwise_and_cuda\" not implemented for 'Float'", None, "unsupported-dtype", "parentheses", ".long()"),
         ("RuntimeError: DispatchStub: missing kernel for mps", None, "missing-stub", ".cpu()", None),

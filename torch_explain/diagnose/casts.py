@@ -15,7 +15,7 @@ def template(target: str) -> str:
 
 
 def advice(
-    label: str, dtype: str, function: str | None, blame: Blame, evidence: Evidence
+    label: str, dtype: str, device: str | None, function: str | None, blame: Blame, evidence: Evidence
 ) -> tuple[list[Fix], list[str]]:
     if dtype.startswith(("qint", "quint")):
         from torch_explain.diagnose import quantized
@@ -34,8 +34,7 @@ def advice(
         takes_floats = "float32" in supported or not (supported or blame.argument(-1, "dtype"))
         return ([size, real] if dtype.startswith("complex") and takes_floats else []), []
     fixes = [_cast(dtype, target, blame, evidence)]
-    on_cpu = blame.tensor.device == "cpu" if blame.tensor else "cuda" not in label
-    if dtype not in ("float16", "bfloat16") or not on_cpu:
+    if dtype not in ("float16", "bfloat16") or device not in ("CPU", None):
         return fixes, []
     probed, version = behaviour.probed_release(), evidence.version
     may_be_older = version is not None and (version.release[:2] < probed or not evidence.subject.is_certain)

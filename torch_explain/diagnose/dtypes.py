@@ -49,7 +49,7 @@ def no_kernel_for_dtype(failure: Failure, evidence: Evidence) -> Finding | None:
     spelled = dtype if dtype == (failure.dtype or "").lower() else f"{dtype} ({failure.dtype})"
     subject = operator.name if operator else function or f"the kernel {label}"
     summary = f"{subject} does not support {spelled}" + (f" on {device}" if device else "")
-    fixes, notes = casts.advice(label, dtype, function, blame, evidence)
+    fixes, notes = casts.advice(label, dtype, device, function, blame, evidence)
     # An extension's kernel may bear the same label as one of torch's.
     source = None if in_extension else evidence.label_source(label)
     links = (("dtype check", source),) if source and source.url else ()
